@@ -124,6 +124,24 @@ fn ring_reuses_no_address_within_a_cache_of_traffic() {
 }
 
 #[test]
+fn stream_pays_for_the_writes_that_the_cache_holds_back() {
+    let pins = "--kernel {copy_w16_u2_ldlast,write_w16_u2} --block 512 --grid tiles --resident 0";
+    let under = |protocol, sizes| {
+        let run = sweep(&format!("--ops write,copy --protocol {protocol} --sizes {sizes} {pins}"));
+        run.with("WRITE_BACK", 1).exits(0)
+    };
+    for row in under("stream", "4KiB..1MiB").list("rows") {
+        let traffic = bytes_of(row) * if row["op"] == "copy" { 2 } else { 1 };
+        assert_timed(&row["tuned"], traffic, EAGER_LAUNCH_NS, BEST_GB_PER_S);
+        assert_timed(&row["vendor"], traffic, EAGER_LAUNCH_NS, VENDOR_GB_PER_S);
+    }
+    // One call alone does leave its writes behind, and so is no DRAM figure.
+    let cold = under("cold", "256KiB");
+    assert!(cold.list("rows")[0]["tuned"]["gb_per_s"].as_f64().unwrap() > 1.14 * PIN_GB_PER_S);
+    assert_eq!(cold.column("rows", "regime"), ["ramp"; 2]);
+}
+
+#[test]
 fn sizes_beyond_the_free_memory_are_named_and_skipped() {
     let run = sweep(&format!("--sizes 1MiB,16MiB,16GiB {BEST_COPY}"));
     let run = run.with("FREE_BYTES", 32 * MIB).exits(0);

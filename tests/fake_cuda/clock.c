@@ -36,6 +36,22 @@ static bool touch(const u64 *operands, int operand_count, u64 bytes) {
     return hit;
 }
 
+// Passes a command's lines through a cache that holds stores back, the oldest line leaving first.
+// Gives the bytes that reach the DRAM meanwhile, whichever command stored them.
+static u64 written_back(int operands, bool stores, u64 bytes) {
+    static bool is_dirty[CACHE_BYTES / LINE_BYTES];
+    static u64 lines_seen;
+    u64 written = 0;
+    for (u64 done = 0; done < bytes; done += LINE_BYTES) {
+        for (int i = 0; i < operands; i++) {
+            bool *oldest = &is_dirty[lines_seen++ % (CACHE_BYTES / LINE_BYTES)];
+            written += *oldest * LINE_BYTES;
+            *oldest = stores && i == 0;
+        }
+    }
+    return written;
+}
+
 static int doublings_between(u32 a, u32 b) { return abs(__builtin_clz(a) - __builtin_clz(b)); }
 
 // The best is 16 B wide and unrolled twice, with evict-last loads and default stores, in uncapped
@@ -94,5 +110,7 @@ double duration(const Command *command, bool is_sample) {
         return (launch + bytes / (mb_per_s / 1000.0 * rate / VENDOR_GB_PER_S)) * jitter();
     }
     if (SETTING(SLOW_UNTIL_FREES, 0) && counted("cuMemFree_v2") < SETTING(SLOW_UNTIL_FREES, 0)) rate /= 3;
-    return (launch + operands * bytes / (rate * (hit ? CACHE_SPEEDUP : 1))) * jitter();
+    u64 moved = operands * bytes;
+    if (SETTING(WRITE_BACK, 0)) moved += written_back(operands, stores, bytes) - stores * bytes;
+    return (launch + moved / (rate * (hit ? CACHE_SPEEDUP : 1))) * jitter();
 }

@@ -28,6 +28,7 @@
 //   THROTTLE_REASONS             NVML's mask of them
 //   OTHER_PROCESSES              how many more NVML lists
 //   SLOW_UNTIL_FREES             memory runs at a third of its rate until this many buffers are freed
+//   WRITE_BACK                   a store costs nothing until its line leaves the cache
 //   INTERRUPT_AT                 the first gated launch of this size raises SIGINT
 //   LOG                          a file that gets its counters at exit, as JSON
 #pragma once
