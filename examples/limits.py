@@ -25,7 +25,7 @@ TIMINGS = {
     "ncu": ("cold", "eager"),
 }
 MEASURED, INTERPOLATED, EXTRAPOLATED = range(3)
-SAME_MIX, NEAR_MIX, SAME_SIZE, SAME_BYTES, FARTHEST = 0.01, 0.05, 0.001, 12, 2
+SAME_MIX, NEAR_MIX, SAME_SIZE, SAME_BYTES, FARTHEST, WIDEST_BEND = 0.01, 0.05, 0.001, 12, 2, 2.01
 
 
 class Time(NamedTuple):
@@ -40,7 +40,14 @@ def on_line(x0: float, y0: float, x1: float, y1: float, x: float) -> float:
     return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
 
 
-def at_size(curve: Json, traffic: int, large: int, pin_rate: float | None) -> Time | None:
+def empty_launch(limits: Json, protocol: str, launch: str) -> float:
+    floors = {(f["protocol"], f["launch"]): float(f["seconds"]) for f in limits["floors"]}
+    return floors.get((protocol, launch), 0.0)
+
+
+def at_size(limits: Json, curve: Json, traffic: int) -> Time | None:
+    large, pin_rate = limits["large_traffic_bytes"], limits["pin_rate_gb_per_s"]
+    floor = empty_launch(limits, curve["protocol"], curve["launch"])
     points = [(point["traffic_bytes"], point["seconds"]) for point in curve["points"]]
     near, seconds = min(points, key=lambda point: abs(point[0] - traffic))
     share = curve["written_share"]
@@ -48,7 +55,14 @@ def at_size(curve: Json, traffic: int, large: int, pin_rate: float | None) -> Ti
         return Time(MEASURED, seconds, share)
     for (x0, y0), (x1, y1) in itertools.pairwise(points):
         if x0 <= traffic < x1:
-            return Time(INTERPOLATED, on_line(x0, y0, x1, y1, traffic), share)
+            between = on_line(x0, y0, x1, y1, traffic)
+            # Where the cache runs out, the bend may lie just under the upper row.
+            if curve["protocol"] == "hot" and x1 > limits["device"]["cache_bytes"] / 2 and x0 < large:
+                if x1 > WIDEST_BEND * x0:
+                    return None
+                if (still_cached := on_line(0, min(floor, y0), x0, y0, traffic)) < between:
+                    return Time(EXTRAPOLATED, still_cached, share)
+            return Time(INTERPOLATED, between, share)
     if min(traffic, near) >= large:
         scaled = seconds * traffic / near
         if traffic > near and pin_rate:
@@ -57,7 +71,7 @@ def at_size(curve: Json, traffic: int, large: int, pin_rate: float | None) -> Ti
             return None
         return Time(EXTRAPOLATED, scaled, share)
     if traffic < near and curve["points"][0]["regime"] == "launch":
-        return Time(EXTRAPOLATED, seconds, share)
+        return Time(EXTRAPOLATED, on_line(0, min(floor, seconds), near, seconds, traffic), share)
     return None
 
 
@@ -95,19 +109,17 @@ def limit_seconds(
     protocol, launch = TIMINGS[timed_with]
     # Far past the cache, a loop over one buffer and a loop over many are the same measurement.
     protocols = [protocol, "stream"] if protocol == "hot" and traffic >= large else [protocol]
-    pin_rate = limits["pin_rate_gb_per_s"]
     found = []
     for each in protocols:
         curves = [c for c in limits["curves"] if (c["protocol"], c["launch"]) == (each, launch)]
-        times = [time for curve in curves if (time := at_size(curve, traffic, large, pin_rate))]
+        times = [time for curve in curves if (time := at_size(limits, curve, traffic))]
         if limit := at_mix(times, bytes_written / traffic):
             found.append(limit)
     if not found:
         raise LookupError(f"no `{protocol}` rows with {launch} launches reach that size and mix")
     _, seconds = min(found, key=lambda limit: limit[0])
     if timed_with == "ncu":  # It leaves out part of a launch's cost.
-        floors = {(f["protocol"], f["launch"]): f["seconds"] for f in limits["floors"]}
-        seconds = max(0.0, seconds - floors.get((protocol, launch), 0.0))
+        seconds = max(0.0, seconds - empty_launch(limits, protocol, launch))
     if flops <= 0:
         return seconds
     roofs: dict[str, float] = {r["unit"]: r["tflop_per_s"] for r in limits["compute_roofs"]}
@@ -132,7 +144,7 @@ def main() -> None:
         sys.exit("that is not a file from `bwpeak roofline --format limits`")
     except (OSError, ValueError, LookupError) as error:
         sys.exit(str(error))
-    for warning in filter(None, [limits.get("caveat"), limits.get("note")]):
+    for warning in filter(None, [limits["caveat"], *limits["notes"]]):
         print(f"warning: {warning}", file=sys.stderr)
 
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Report, Status};
+use crate::report::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exit {
@@ -16,7 +16,7 @@ pub enum Exit {
 impl Exit {
     /// Corruption that was seen stands, even if the run then stopped early.
     pub fn of(report: &Report) -> Exit {
-        if report.statuses().any(|status| status == Status::Corrupt) {
+        if report.is_corrupt() {
             Exit::Failed
         } else if report.is_complete() {
             Exit::Done
@@ -61,7 +61,7 @@ mod tests {
     use super::*;
     use crate::kernel::Op;
     use crate::render::fixtures::{blank, report};
-    use crate::report::Row;
+    use crate::report::{Row, Status};
     use crate::warning::Warning;
 
     #[test]

@@ -141,7 +141,11 @@ fn from_file(
         true => kept.map(|judged| retimed(judged.kernel, timed_with)).collect::<Outcome<_>>()?,
         false => kernels,
     };
-    let exit = if report.measured_nothing() { Exit::NotMeasured } else { Exit::Done };
+    // A run that was cut short can still answer.
+    let exit = match Exit::of(&report) {
+        Exit::NotMeasured if !report.measured_nothing() => Exit::Done,
+        exit => exit,
+    };
     Ok((report, exit, kernels))
 }
 

@@ -12,6 +12,10 @@ impl Report {
             .chain(self.compute.iter().map(|row| row.status))
     }
 
+    pub fn is_corrupt(&self) -> bool {
+        self.statuses().any(|status| status == Status::Corrupt)
+    }
+
     pub fn measured_nothing(&self) -> bool {
         self.statuses().all(|status| status == Status::Skipped)
     }

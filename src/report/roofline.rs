@@ -150,6 +150,12 @@ pub struct MemoryLimit {
     pub ops: Vec<Op>,
 }
 
+impl MemoryLimit {
+    pub fn timing(&self) -> (Protocol, Launch) {
+        (self.protocol, self.launch)
+    }
+}
+
 /// From the surest to the least sure.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,

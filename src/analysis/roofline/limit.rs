@@ -5,6 +5,7 @@ use crate::kernel::Op;
 use crate::measure::Protocol;
 use crate::report::{Footing, Measurement, MemoryLimit, Regime, Report, Row, Status, Traffic};
 use crate::units::Seconds;
+use crate::warning::Warning;
 
 /// Mixes whose written shares are this close count as one: weights beside a copy do not change it.
 const SAME_MIX: f64 = 0.01;
@@ -15,6 +16,9 @@ const NEAR_MIX: f64 = 0.05;
 
 /// With no pin rate, how many times the largest row's size its rate is carried on to.
 const FARTHEST: f64 = 2.0;
+
+/// Where the cache runs out, how many times its neighbour's size a row may be to enclose a size.
+const WIDEST_BEND: f64 = 2.01;
 
 /// Sizes this close count as one, as do those within one f32 of each buffer.
 const SAME_SIZE: f64 = 0.001;
@@ -30,7 +34,9 @@ pub fn allowed<'a>(row: &'a Row, report: &Report) -> Option<&'a Measurement> {
     let best = timed.min_by(|a, b| a.seconds.0.total_cmp(&b.seconds.0))?;
     let is_impossible = row.regime == Some(Regime::Dram)
         && report.theoretical.pin_rate_gb_per_s.is_some_and(|pins| best.gb_per_s > pins);
-    (is_free && !met_cache && !is_impossible).then_some(best)
+    let has_spilled = (report.warnings.iter())
+        .any(|entry| matches!(&entry.warning, Warning::Collapse { key, .. } if *key == row.key));
+    (is_free && !met_cache && !is_impossible && !has_spilled).then_some(best)
 }
 
 /// One operation's rows under one timing, in rising size, each with what it allows.
@@ -67,10 +73,30 @@ pub fn nearest_mixes(ops: &[Op], share: f64) -> Vec<Op> {
 }
 
 /// The least time for this traffic under this timing; `None` if no rows reach its size and mix.
-///
-/// Each operation is taken at the same total traffic. Between two rows, time is linear in size.
-/// Between two operations, it is linear in the share of bytes written.
 pub fn memory_limit(
+    report: &Report,
+    (protocol, launch): (Protocol, Launch),
+    traffic: Traffic,
+) -> Option<MemoryLimit> {
+    // Far past the cache, a loop over one buffer and a loop over many are the same measurement.
+    let stand_in = (protocol == Protocol::Hot && is_large(report, traffic.total() as f64))
+        .then_some(Protocol::Stream);
+    let under = |protocol| from_own_rows(report, (protocol, launch), traffic);
+    [protocol].into_iter().chain(stand_in).filter_map(under).min_by_key(|m| (m.mix, m.size))
+}
+
+pub fn is_large(report: &Report, traffic: f64) -> bool {
+    traffic >= Regime::large_traffic(report.device.cache_bytes) as f64
+}
+
+/// The time of an empty launch.
+pub fn floor(report: &Report, timing: (Protocol, Launch)) -> Option<Seconds> {
+    Some(report.floors.iter().find(|floor| (floor.protocol, floor.launch) == timing)?.seconds)
+}
+
+/// Each operation is taken at the same total traffic. Between two operations, time is linear in the
+/// share of bytes written.
+fn from_own_rows(
     report: &Report,
     timing: (Protocol, Launch),
     traffic: Traffic,
@@ -100,7 +126,7 @@ pub fn memory_limit(
 pub fn rows_behind<'a>(report: &'a Report, limit: &MemoryLimit, traffic: Traffic) -> Vec<&'a Row> {
     let reach = (1.0 + SAME_SIZE) * traffic.total() as f64 + SAME_BYTES;
     let row = |&op: &Op| {
-        let curve = limit_curve(report, op, (limit.protocol, limit.launch));
+        let curve = limit_curve(report, op, limit.timing());
         let below = curve.iter().rfind(|(row, _)| row.bytes as f64 * op.streams() as f64 <= reach);
         Some(below.or(curve.first())?.0)
     };
@@ -123,11 +149,25 @@ fn time_at(
     if (near - wanted).abs() <= SAME_BYTES.max(SAME_SIZE * wanted) {
         return Some((Footing::Measured, seconds));
     }
-    if let Some(pair) = points.windows(2).find(|pair| (pair[0].0..pair[1].0).contains(&wanted)) {
-        return Some((Footing::Interpolated, on_line([pair[0], pair[1]], wanted)));
+    let empty_launch = |(_, seconds): (f64, f64)| {
+        (0.0, floor(report, timing).map_or(0.0, |floor| floor.0.min(seconds)))
+    };
+    if let Some(&[below, above]) = points.windows(2).find(|p| (p[0].0..p[1].0).contains(&wanted)) {
+        let between = on_line([below, above], wanted);
+        // A copy begins to miss the cache well before it fills it.
+        let may_bend = timing.0 == Protocol::Hot
+            && above.0 > report.device.cache_bytes as f64 / 2.0
+            && !is_large(report, below.0);
+        // The bend may lie just under the upper row, and a limit must never be too slow.
+        let still_cached = on_line([empty_launch(below), below], wanted);
+        return match may_bend {
+            true if above.0 > WIDEST_BEND * below.0 => None,
+            true if still_cached < between => Some((Footing::Extrapolated, still_cached)),
+            _ => Some((Footing::Interpolated, between)),
+        };
     }
     // Past either end, only the two plateaus can be carried on.
-    if wanted.min(near) >= Regime::large_traffic(report.device.cache_bytes) as f64 {
+    if is_large(report, wanted.min(near)) {
         let scaled = seconds * wanted / near;
         // Scaling up would multiply the row's launch cost and ramp. No byte beats the pins.
         let seconds = match report.theoretical.pin_rate_gb_per_s {
@@ -138,7 +178,7 @@ fn time_at(
         };
         Some((Footing::Extrapolated, seconds))
     } else if wanted < near && curve[0].0.regime == Some(Regime::Launch) {
-        Some((Footing::Extrapolated, seconds))
+        Some((Footing::Extrapolated, on_line([empty_launch(points[0]), points[0]], wanted)))
     } else {
         None
     }

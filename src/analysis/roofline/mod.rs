@@ -2,7 +2,8 @@
 
 mod limit;
 
-pub use limit::{limit_curve, memory_limit, nearest_mixes, rows_behind, written_share};
+use limit::floor;
+pub use limit::{is_large, limit_curve, memory_limit, nearest_mixes, rows_behind, written_share};
 
 use super::curve::{peak, plateau};
 use crate::device::Launch;
@@ -103,10 +104,8 @@ pub fn timing_of(timed_with: Option<TimedWith>) -> (Protocol, Launch) {
 fn judge(report: &Report, roofs: &[ComputeRoof], kernel: UserKernel) -> Judgement {
     let (protocol, launch) = timing_of(kernel.timed_with);
     let under = |protocol| memory_limit(report, (protocol, launch), kernel.traffic);
-    let is_large = kernel.traffic.total() >= Regime::large_traffic(report.device.cache_bytes);
-    // Far past the cache, a loop over one buffer and a loop over many are the same measurement.
-    let stand_in = under(Protocol::Stream).filter(|_| is_large && protocol == Protocol::Hot);
-    let memory = under(protocol).into_iter().chain(stand_in).min_by_key(|m| (m.mix, m.size));
+    let is_large = is_large(report, kernel.traffic.total() as f64);
+    let memory = under(protocol);
 
     let roof = roofs.iter().find(|roof| roof.unit == kernel.unit && kernel.flops > 0.0);
     let compute_seconds = roof.map(|roof| roof.tflop_per_s.time_for(kernel.flops));
@@ -137,17 +136,13 @@ fn judge(report: &Report, roofs: &[ComputeRoof], kernel: UserKernel) -> Judgemen
 
 /// What a limit's rows include and the kernel's time may not: ncu does not time between events.
 pub fn unseen_launch(report: &Report, kernel: &UserKernel, limit: &MemoryLimit) -> Option<Seconds> {
-    floor(report, limit).filter(|_| kernel.timed_with == Some(TimedWith::Ncu))
-}
-
-/// The time of an empty launch under a limit's timing.
-fn floor(report: &Report, limit: &MemoryLimit) -> Option<Seconds> {
-    let timing = (limit.protocol, limit.launch);
-    Some(report.floors.iter().find(|floor| (floor.protocol, floor.launch) == timing)?.seconds)
+    floor(report, limit.timing()).filter(|_| kernel.timed_with == Some(TimedWith::Ncu))
 }
 
 fn memory_bound(report: &Report, limit: &MemoryLimit, traffic: u64) -> Bound {
-    if floor(report, limit).is_some_and(|floor| limit.seconds.0 < Regime::LAUNCH_BOUND * floor.0) {
+    if floor(report, limit.timing())
+        .is_some_and(|floor| limit.seconds.0 < Regime::LAUNCH_BOUND * floor.0)
+    {
         Bound::Launch
     } else if limit.protocol == Protocol::Hot && traffic <= report.device.cache_bytes {
         Bound::Cache

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::notes::quick_search;
+use super::notes::{disturbance, quick_search};
 use super::{labelled, level_name, memory_name};
 use crate::analysis::roofline::{limit_curve, ridge_roof, roofline, written_share};
 use crate::render::layout::{grouped, printable};
@@ -46,12 +46,16 @@ pub fn limits(report: &Report) -> Rendered {
     if curves.is_empty() {
         return Err("there are no limits to export: the report has no rows of a free search".into());
     }
+    if report.is_corrupt() {
+        return Err("there are no limits to export: the device gave wrong data".into());
+    }
+    let notes = quick_search(report, report.rows.iter()).into_iter().chain(disturbance(report));
     Ok(json(&json!({
         "limits_version": LIMITS_VERSION,
         "device": report.device,
         "run": report.run,
         "caveat": report.caveat(),
-        "note": quick_search(report, report.rows.iter()),
+        "notes": notes.collect::<Vec<_>>(),
         "floors": report.floors,
         "pin_rate_gb_per_s": report.theoretical.pin_rate_gb_per_s,
         "large_traffic_bytes": Regime::large_traffic(report.device.cache_bytes),

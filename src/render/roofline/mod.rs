@@ -9,6 +9,7 @@ mod roofs;
 
 pub use csv::csv;
 pub use exports::{ert, limits, nersc};
+pub use notes::limit_notes;
 pub use plot::chart;
 
 use super::document::{Block, Document};

@@ -1,12 +1,14 @@
 //! What weakens the answer about a kernel, and what it assumes.
 
 use super::{compute_origin, level_name};
-use crate::analysis::roofline::{rows_behind, timing_of, unseen_launch};
+use crate::analysis::roofline::{is_large, rows_behind, timing_of, unseen_launch};
 use crate::measure::Protocol;
 use crate::report::{
-    Bound, Footing, Judgement, Level, Load, MemoryLimit, Origin, Regime, Report, Row, UserKernel,
+    Bound, Footing, Judgement, Level, Load, MemoryLimit, Origin, Regime, Report, Row, Traffic,
+    UserKernel,
 };
 use crate::tune::Effort;
+use crate::warning::Warning;
 
 /// Overlapped launches are worth a note where they take less than this share of the plain time.
 const OVERLAP_SHARE: f64 = 0.98;
@@ -17,13 +19,8 @@ const QUICK: &str = "The search was quick, so a limit that is not from a `dram` 
 
 pub fn notes(report: &Report, judged: &Judgement) -> Vec<String> {
     let (kernel, Some(limit)) = (&judged.kernel, &judged.memory) else { return Vec::new() };
-    let rows = rows_behind(report, limit, kernel.traffic);
     let is_memory_bound = judged.bound_by != Some(Bound::Compute);
     let is_hot = timing_of(kernel.timed_with).0 == Protocol::Hot;
-    let quick = quick_search(report, rows.iter().copied()).filter(|_| is_memory_bound);
-    let overlap = (is_memory_bound && rows.iter().any(|row| gains_by_overlap(row))).then_some(
-        "The limit is for launches that do not overlap. Overlapped ones were faster near this size.",
-    );
     let from_dram = (is_hot && judged.dram_bound.is_some())
         .then_some("A loop that rotates its buffers past the cache has the DRAM's bound.");
     let profiled = unseen_launch(report, kernel, limit).map(|launch| {
@@ -36,16 +33,52 @@ pub fn notes(report: &Report, judged: &Judgement) -> Vec<String> {
         "It is faster than the limit: check its bytes, its FLOP, its unit and how it was timed.",
     );
     let notes = [
-        mix(limit),
-        quick.map(String::from),
-        overlap.map(String::from),
         arithmetic(report, judged),
         from_dram.map(String::from),
         in_place(report, kernel).filter(|_| is_hot && is_memory_bound),
         profiled,
         suspect.map(String::from),
     ];
-    notes.into_iter().flatten().collect()
+    let of_memory = match is_memory_bound {
+        true => limit_notes(report, limit, kernel.traffic),
+        false => Vec::from_iter(mix(limit)),
+    };
+    of_memory.into_iter().chain(notes.into_iter().flatten()).collect()
+}
+
+/// What holds for a memory limit, whichever kernel is set against it.
+pub fn limit_notes(report: &Report, limit: &MemoryLimit, traffic: Traffic) -> Vec<String> {
+    let rows = rows_behind(report, limit, traffic);
+    let total = traffic.total();
+    let is_in_bend = (limit.protocol, limit.size) == (Protocol::Hot, Footing::Extrapolated)
+        && !is_large(report, total as f64)
+        && rows.iter().any(|row| row.bytes.saturating_mul(row.op.streams()) < total);
+    let notes = [
+        is_in_bend.then_some(
+            "The cache runs out near this size, and the limit assumes that it serves as well as in \
+             the row below. Measure at this size for a tighter one.",
+        ),
+        quick_search(report, rows.iter().copied()),
+        disturbance(report),
+        rows.iter().any(|row| gains_by_overlap(row)).then_some(
+            "The limit is for launches that do not overlap. Overlapped ones were faster near this size.",
+        ),
+    ];
+    mix(limit).into_iter().chain(notes.into_iter().flatten().map(String::from)).collect()
+}
+
+/// It is no reason to refuse: a notebook that only holds memory is another process too.
+pub fn disturbance(report: &Report) -> Option<&'static str> {
+    report.warnings.iter().find_map(|entry| match entry.warning {
+        Warning::OtherProcesses { .. } => Some(
+            "Another process had the device open while the limit was measured. Unless it was idle, \
+             the limit is too slow.",
+        ),
+        Warning::Ungated => {
+            Some("Launches blocked while the limit was measured, so it may be far too slow.")
+        }
+        _ => None,
+    })
 }
 
 /// The warning for limits that come from these rows, if they need one.

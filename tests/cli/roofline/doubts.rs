@@ -144,3 +144,49 @@ fn a_cache_that_reads_slower_than_dram_is_no_roof() {
     let table = crate::exits(0, &format!("roofline '{h100}'")).stdout;
     assert!(table.contains("L2 copy") && !table.contains("L2 write"), "{table}");
 }
+
+#[test]
+fn where_the_cache_runs_out_a_limit_is_never_slower_than_the_truth() {
+    const H100: &str =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1/h100-roofline.json");
+    let without = |is_dropped: fn(u64) -> bool| {
+        Saved::whole().edited(|report| {
+            *report = serde_json::from_slice(&std::fs::read(H100).unwrap()).unwrap();
+            let rows = report["rows"].as_array_mut().unwrap();
+            rows.retain(|row| !is_dropped(row["bytes"].as_u64().unwrap()));
+        })
+    };
+    let copy = "--bytes-read 19660800 --bytes-written 19660800 --timed-with loop";
+    let limit = |saved: &Saved| saved.judged(copy)["limit_seconds"].as_f64().unwrap();
+    let twofold = without(|bytes| bytes == 19_660_800);
+    let share = limit(&twofold) / limit(&without(|_| false));
+    assert!((0.9..=1.0).contains(&share), "{share}");
+    assert!(twofold.prose(copy).contains("The cache runs out near this size"));
+    without(|bytes| (MIB..64 * MIB).contains(&bytes)).exits(3, copy);
+}
+
+#[test]
+fn under_the_smallest_row_the_limit_falls_towards_the_empty_launch() {
+    let judged = Saved::whole().judged("--bytes-read 1KiB");
+    assert_near(&judged["limit_seconds"], seconds("read", "stream", 1024));
+}
+
+#[test]
+fn rows_that_were_shared_spilled_or_wrong_mislead_no_one() {
+    let warned = |mut warning: Value| {
+        warning["message"] = "take care".into();
+        Saved::whole().edited(|report| report["warnings"] = json!([warning]))
+    };
+    let shared = warned(json!({ "type": "other_processes", "count": 1 }));
+    for flags in ["--bytes-read 1GiB", "--bytes-read 1GiB --format csv", "--format limits"] {
+        assert!(shared.prose(flags).contains("Unless it was idle"), "{flags}");
+    }
+
+    let key = format!("read/stream/eager/{}", 1024 * MIB);
+    let spilled = json!({ "type": "collapse", "key": key, "gb_per_s": 9, "earlier_gb_per_s": 99 });
+    warned(spilled).exits(3, "--bytes-read 1GiB");
+
+    let wrong = Saved::whole().edited(|report| report["rows"][0]["status"] = "corrupt".into());
+    wrong.exits(1, "--bytes-read 1GiB");
+    assert!(wrong.exits(1, "--format limits").stderr.contains("wrong data"));
+}

@@ -59,8 +59,10 @@ impl Saved {
         let mut rows = Vec::new();
         for (op, streams, _) in OPS.into_iter().filter(|(op, ..)| ops.contains(op)) {
             for protocol in protocols {
-                let sizes = [4096, MIB, 4 * MIB, 16 * MIB, 64 * MIB, 1024 * MIB];
-                let sizes = &sizes[..if *protocol == "hot" { 5 } else { 6 }];
+                let sizes: &[u64] = match *protocol {
+                    "hot" => &[4096, MIB, 4 * MIB, 8 * MIB, 16 * MIB, 32 * MIB, 64 * MIB],
+                    _ => &[4096, MIB, 4 * MIB, 16 * MIB, 64 * MIB, 1024 * MIB],
+                };
                 rows.extend(sizes.iter().map(|&bytes| row(op, streams, protocol, bytes)));
             }
         }
