@@ -17,7 +17,7 @@
 //! use bwpeak::{Protocol, Report};
 //!
 //! let report = Report::load("tests/data/format-1/h100-run.json")?;
-//! let limit = report.limit(48 << 20, 48 << 20, Protocol::Stream).expect("it has such rows");
+//! let limit = report.limit(48 << 20, 48 << 20, Protocol::Stream)?;
 //! assert_eq!(format!("{:.0} us", limit.seconds * 1e6), "36 us");
 //! # Ok::<(), bwpeak::Error>(())
 //! ```

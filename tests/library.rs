@@ -1,7 +1,7 @@
 //! The public interface, as a program that depends on the crate uses it. What compiles and passes
 //! here must do so in every later version.
 
-use bwpeak::{Device, Op, Protocol, Report};
+use bwpeak::{Device, Error, Limit, Op, Protocol, Report, Sweep};
 
 const MIB: u64 = 1 << 20;
 
@@ -30,10 +30,32 @@ fn a_limit_is_that_of_a_plain_kernel_and_says_whether_it_was_measured() {
 #[test]
 fn there_is_no_limit_for_another_protocol_or_for_impossible_traffic() {
     let report = h100();
-    assert_eq!(report.limit(MIB, MIB, Protocol::DoBench), None);
-    assert_eq!(report.limit(0, 0, Protocol::Stream), None);
-    assert_eq!(report.limit(u64::MAX, 1, Protocol::Stream), None);
+    assert!(
+        report.limit(MIB, MIB, Protocol::DoBench).unwrap_err().to_string().contains("do-bench")
+    );
+    assert!(report.limit(0, 0, Protocol::Stream).is_err());
+    assert!(report.limit(u64::MAX, 1, Protocol::Stream).is_err());
 }
+
+#[test]
+fn far_past_the_cache_a_loop_has_the_limit_of_a_stream() {
+    let under = |protocol| h100().limit(1024 * MIB, 1024 * MIB, protocol).unwrap();
+    assert_eq!(under(Protocol::Hot), under(Protocol::Stream));
+}
+
+#[test]
+fn a_device_that_gave_wrong_data_sets_no_limit() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, h100().to_json().replacen("\"ok\"", "\"corrupt\"", 1)).unwrap();
+    let error = Report::load(&file).unwrap().limit(MIB, MIB, Protocol::Stream).unwrap_err();
+    assert!(error.to_string().contains("wrong data"), "{error}");
+}
+
+/// They inherit these traits from private types, so a change there could take them away.
+const _: fn() = || {
+    fn crosses_threads<T: Send + Sync + Unpin + std::panic::UnwindSafe + 'static>() {}
+    crosses_threads::<(Device, Error, Limit, Op, Protocol, Report, Sweep)>();
+};
 
 #[test]
 fn bad_input_is_an_error_that_names_it() {
@@ -46,14 +68,15 @@ fn bad_input_is_an_error_that_names_it() {
 #[test]
 fn a_sweep_can_be_saved_and_loaded_and_refuses_what_cannot_be_measured() {
     let mut host = Device::open("host").unwrap();
-    let hot = || bwpeak::Sweep::default().protocols([Protocol::Hot]).quick();
+    let hot = || Sweep::default().protocols([Protocol::Hot]).quick();
     let report = host.sweep(&hot().ops([Op::Read, Op::Read]).sizes([4096, 4096])).unwrap();
     let limit = report.limit(4096, 0, Protocol::Hot).unwrap();
     assert!(limit.is_measured && limit.seconds > 0.0);
+    assert!(limit.notes.iter().any(|note| note.contains("quick")), "{limit:?}");
 
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, report.to_json()).unwrap();
-    assert_eq!(Report::load(&file).unwrap().limit(4096, 0, Protocol::Hot), Some(limit));
+    assert_eq!(Report::load(&file).unwrap().limit(4096, 0, Protocol::Hot).unwrap(), limit);
 
     for (sizes, cause) in [(vec![0], "not a size"), (vec![1 << 50], "not fit"), (vec![], "no size")]
     {

@@ -1,20 +1,19 @@
 //! Opening a device and sweeping it.
 
-use std::fmt;
+use std::{fmt, panic, thread};
 
 use super::{Error, Op, Protocol, Report};
-use crate::backend::Selector;
-use crate::device::{self, Launch};
+use crate::backend::{Found, Selector};
+use crate::device::{Backend, Launch};
 use crate::progress::Unwatched;
 use crate::render::distinct;
-use crate::report::Status;
 use crate::tune::Effort;
 use crate::units::{LARGEST_SIZE, Size};
-use crate::warning::Warning;
 use crate::{analysis, record, sweep};
 
-/// A GPU, or the host's memory. It stays on the thread that opened it.
-pub struct Device(Box<dyn device::Device>);
+/// A GPU, or the host's memory. It holds no memory between sweeps, and never changes the calling
+/// thread's current GPU.
+pub struct Device(Found);
 
 impl Device {
     /// Opens `0`, `cuda:0`, `hip:0`, `GPU-<uuid>` or `host`. A missing GPU is an error: the host
@@ -24,40 +23,50 @@ impl Device {
         if selector == Selector::All {
             return Err(Error::of("open each device by itself, not all"));
         }
-        let (_, matched) = selector.resolve().map_err(Error::of)?;
-        match <[_; 1]>::try_from(matched) {
-            Ok([found]) => found.open().map(Device).map_err(Error::of),
-            Err(all) => Err(Error(format!("{name} matches {} devices, not one", all.len()))),
-        }
+        apart(|| {
+            let found = selector.find().map_err(Error::of)?.map_err(Error)?;
+            found.clone().open().map_err(Error::of)?;
+            Ok(Device(found))
+        })
     }
 
     /// As the driver gives it.
     pub fn name(&self) -> &str {
-        &self.0.info().name
+        &self.0.info.name
     }
 
-    /// Tunes and measures, as `bwpeak run` does. It prints nothing.
+    /// Tunes and measures, as `bwpeak run` does. It prints nothing, and returns only at the end.
+    /// The default sizes take about 15 s and 33 GiB of a GPU's memory, or what is free of that.
     ///
     /// It fails if the device does, if any result is wrong, or if no size could be measured. Sizes
     /// that do not fit are skipped, and named in [`Report::warnings`].
     pub fn sweep(&mut self, sweep: &Sweep) -> Result<Report, Error> {
-        let device = self.0.as_mut();
-        let plan = sweep.plan(device)?;
-        let mut report =
-            sweep::run(device, &plan, record::begin_run("bwpeak".into(), None), &Unwatched);
-        analysis::summarise(&mut report);
-        let corrupt = report.warnings.iter().find(|e| matches!(e.warning, Warning::Corrupt { .. }));
-        if let Some(cause) = corrupt.map(|entry| entry.message.as_str()).or(report.stopped_early())
-        {
+        let plan = sweep.plan(self.0.info.backend)?;
+        let mut report = apart(|| {
+            let mut device = self.0.clone().open().map_err(Error::of)?;
+            let run = record::begin_run("bwpeak".into(), None);
+            Ok(Report(sweep::run(device.as_mut(), &plan, run, &Unwatched)))
+        })?;
+        analysis::summarise(&mut report.0);
+        report.vouch()?;
+        if let Some(cause) = report.0.stopped_early() {
             return Err(Error::of(cause.trim_end_matches("; the finished rows are kept")));
         }
-        if report.rows.iter().all(|row| row.status == Status::Skipped) {
-            let reason = report.rows.first().and_then(|row| row.reason.as_deref());
+        if report.0.measured_nothing() {
+            let reason = report.0.rows.first().and_then(|row| row.reason.as_deref());
             let reason = reason.unwrap_or("the sweep has no size, operation or protocol");
             return Err(Error(format!("nothing could be measured: {reason}")));
         }
-        Ok(Report(report))
+        Ok(report)
     }
+}
+
+/// On a thread of its own, since each thread has one current GPU and the caller may be using its.
+fn apart<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().spawn_scoped(scope, work).map_err(Error::of)?;
+        worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })
 }
 
 impl fmt::Debug for Device {
@@ -101,13 +110,14 @@ impl Sweep {
         Sweep { sizes: Some(sizes.into_iter().collect()), ..self }
     }
 
-    /// Searches less, and takes fewer samples and fewer default sizes.
+    /// Searches less, and takes fewer samples and fewer default sizes. Under a few times the cache's
+    /// size, a limit may then be about 15% too slow.
     pub fn quick(self) -> Sweep {
         Sweep { effort: Effort::Quick, ..self }
     }
 
-    fn plan(&self, device: &dyn device::Device) -> Result<sweep::Plan, Error> {
-        let default_sizes = || sweep::default_sizes(device.info().backend, self.effort);
+    fn plan(&self, backend: Backend) -> Result<sweep::Plan, Error> {
+        let default_sizes = || sweep::default_sizes(backend, self.effort);
         let sizes = self.sizes.clone().unwrap_or_else(default_sizes);
         if let Some(bytes) = sizes.iter().find(|bytes| !(1..=LARGEST_SIZE).contains(bytes)) {
             return Err(Error(format!("{bytes} is not a size from 1 B to {}", Size(LARGEST_SIZE))));

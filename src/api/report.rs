@@ -9,6 +9,7 @@ use crate::import::saved;
 use crate::render;
 use crate::report::{self, Footing, Traffic};
 use crate::units::Bandwidth;
+use crate::warning::Warning;
 
 /// One device's results. Rates are in GB/s (10^9) of bytes read plus bytes written.
 #[derive(Clone, Debug)]
@@ -35,7 +36,8 @@ impl Report {
         self.0.warnings.iter().map(|entry| entry.message.as_str())
     }
 
-    /// The achievable DRAM rate of an operation; `None` if no size was large enough to show it.
+    /// The achievable DRAM rate of an operation, under [`Protocol::Stream`] with eager launches.
+    /// `None` if it was not measured so, or if no size was large enough to show it.
     pub fn peak_gb_per_s(&self, op: Op) -> Option<f64> {
         let key = format!("{}/{}/{}", op.inner(), Protocol::Stream.inner(), Launch::Eager);
         let curve = self.0.curves.iter().find(|curve| curve.key == key)?;
@@ -44,22 +46,41 @@ impl Report {
 
     /// The least time in which one eager launch of an ordinary kernel reads and writes this much.
     ///
-    /// `None` if the report has no rows under that protocol for this size and mix. Sizes and mixes
-    /// that were not measured follow the rules of `bwpeak roofline`.
-    pub fn limit(&self, bytes_read: u64, bytes_written: u64, protocol: Protocol) -> Option<Limit> {
-        let total = bytes_read.checked_add(bytes_written).filter(|&total| total > 0)?;
-        let traffic = Traffic { bytes_read, bytes_written };
-        let limit = memory_limit(&self.0, (protocol.inner(), Launch::Eager), traffic)?;
-        Some(Limit {
+    /// Sizes and mixes that were not measured follow the rules of `bwpeak roofline`. It fails if no
+    /// rows under that protocol reach this size and mix, or if the device gave wrong data.
+    pub fn limit(
+        &self,
+        bytes_read: u64,
+        bytes_written: u64,
+        protocol: Protocol,
+    ) -> Result<Limit, Error> {
+        self.vouch()?;
+        let total = (bytes_read.checked_add(bytes_written).filter(|&total| total > 0))
+            .ok_or_else(|| Error::of("a kernel moves at least 1 byte, and fewer than 2^64"))?;
+        let (traffic, protocol) = (Traffic { bytes_read, bytes_written }, protocol.inner());
+        let limit = memory_limit(&self.0, (protocol, Launch::Eager), traffic).ok_or_else(|| {
+            Error(format!("no `{protocol}` rows with eager launches reach this size and mix"))
+        })?;
+        Ok(Limit {
             seconds: limit.seconds.0,
             gb_per_s: Bandwidth::of(total, limit.seconds).0,
             is_measured: limit.size.max(limit.mix) == Footing::Measured,
+            notes: render::roofline::limit_notes(&self.0, &limit, traffic),
         })
+    }
+
+    /// Fails if the device gave wrong data.
+    pub(super) fn vouch(&self) -> Result<(), Error> {
+        if !self.0.is_corrupt() {
+            return Ok(());
+        }
+        let told = self.0.warnings.iter().find(|e| matches!(e.warning, Warning::Corrupt { .. }));
+        Err(Error::of(told.map_or("the device gave wrong data", |entry| &entry.message)))
     }
 }
 
 /// What memory allows at one size and one mix of reads and writes.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Limit {
     /// The least time of one call, with its launch.
@@ -68,4 +89,6 @@ pub struct Limit {
     pub gb_per_s: f64,
     /// False if it was worked out from other sizes or mixes.
     pub is_measured: bool,
+    /// What it assumes, and why it may be off, in sentences for people. The wording may change.
+    pub notes: Vec<String>,
 }

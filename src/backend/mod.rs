@@ -110,14 +110,13 @@ pub enum Selector {
 }
 
 impl Selector {
-    /// The devices among which it chooses, and those of them that it matches.
-    pub fn resolve(&self) -> Result<(Vec<Found>, Vec<Found>), Unavailable> {
+    /// The one device that it names. The inner error says why it names none, or several.
+    pub fn find(&self) -> Result<Result<Found, String>, Unavailable> {
         let among = match self {
             Selector::Gpu(_) | Selector::Uuid(_) | Selector::All => gpus()?,
             // Without a word to its siblings, which may be broken.
             &Selector::Of(Backend::Cuda, index) if index < cuda::count()? => {
-                let found = cuda::find(index)?;
-                return Ok((vec![found.clone()], vec![found]));
+                return cuda::find(index).map(Ok);
             }
             Selector::Of(backend, _) => discover(*backend)?,
             Selector::Host => discover(Backend::Host)?,
@@ -128,8 +127,17 @@ impl Selector {
                 .is_some_and(|uuid| uuid.to_lowercase().starts_with(&start.to_lowercase())),
             Selector::Host | Selector::All => true,
         };
-        let matched = among.iter().enumerate().filter(matches).map(|(_, f)| f.clone()).collect();
-        Ok((among, matched))
+        let matched: Vec<_> =
+            among.iter().enumerate().filter(matches).map(|(_, f)| f.clone()).collect();
+        let list = |devices: &[Found]| {
+            let named = devices.iter().map(|f| format!("{} ({})", f.info.selector(), f.info.name));
+            named.collect::<Vec<_>>().join(", ")
+        };
+        Ok(match matched.as_slice() {
+            [only] => Ok(only.clone()),
+            [] => Err(format!("{self} matches no GPU; this machine has {}", list(&among))),
+            several => Err(format!("{self} matches {}; give more of the UUID", list(several))),
+        })
     }
 }
 

@@ -52,16 +52,7 @@ pub fn or_first_gpu(selector: Option<&Selector>) -> Outcome<Selector> {
 }
 
 fn find(selector: &Selector) -> Outcome<Found> {
-    let (among, matched) = (selector.resolve())
-        .map_err(|reason| Failure::not_measured(format!("--device {selector}: {reason}")))?;
-    let list = |devices: &[Found]| {
-        let named = devices.iter().map(|f| format!("{} ({})", f.info.selector(), f.info.name));
-        named.collect::<Vec<_>>().join(", ")
-    };
-    let cause = match matched.as_slice() {
-        [only] => return Ok(only.clone()),
-        [] => format!("matches no GPU; this machine has {}", list(&among)),
-        several => format!("matches {}; give more of the UUID", list(several)),
-    };
-    Err(Failure::usage(format!("--device {selector} {cause}")))
+    (selector.find())
+        .map_err(|reason| Failure::not_measured(format!("--device {selector}: {reason}")))?
+        .map_err(|cause| Failure::usage(format!("--device {cause}")))
 }

@@ -17,6 +17,7 @@ mod corruption;
 mod failures;
 mod fake;
 mod fleet;
+mod library;
 mod link;
 mod measuring;
 mod prometheus;
