@@ -4,7 +4,7 @@ use std::io;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use super::flags::{Measuring, Sizes};
+use super::flags::{Measuring, Sizes, needing_a_gpu};
 use super::output::{Output, names_a_folder};
 use super::watch::Watch;
 use super::{Exit, Failure, Outcome, console, crew, fleet, saved, select};
@@ -18,6 +18,7 @@ use crate::{check, import, render};
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(mut_arg("device", needing_a_gpu))]
 pub struct Args {
     /// Saved reports, or the output of bandwidthTest, BabelStream, nvbandwidth or ubenchX; - reads
     /// stdin. A folder of reports is judged as a fleet [default: measure a GPU]
@@ -111,7 +112,7 @@ pub fn execute(args: Args) -> Outcome {
             Judged::Report(report) => {
                 report.theoretical.stated_gb_per_s =
                     args.peak.or(report.theoretical.stated_gb_per_s);
-                report.verdicts = analysis::judge(report, limits);
+                report.verdicts = analysis::judge(report, limits.or_those_of(report));
                 report.warnings.iter().for_each(|entry| console::warning(&entry.message));
             }
             Judged::Log(log) => {

@@ -8,7 +8,12 @@ use crate::analysis::compare::{self, Comparison, Gap};
 use crate::render;
 use crate::report::Report;
 
+const FORMATS: &str = "What to print on stdout: table, json, csv, markdown, html or svg";
+const FILES: &str = "Save as well, to a .html, .svg, .md, .csv or .json file";
+
 #[derive(clap::Args)]
+#[command(mut_arg("format", |arg| arg.hide_possible_values(true).help(FORMATS)))]
+#[command(mut_arg("output", |arg| arg.help(FILES)))]
 pub struct Args {
     /// The earlier report, or a folder of them
     old: PathBuf,
@@ -31,10 +36,12 @@ fn tolerance(text: &str) -> Result<f64, String> {
 
 pub fn execute(args: Args) -> Outcome {
     let output = args.destination.sparing([&args.old, &args.new])?;
+    let as_fleets = || fleet::compare(&args.old, &args.new, args.tolerance, &output);
     if fleet::is_among(&[&args.old, &args.new]) {
-        return fleet::compare(&args.old, &args.new, args.tolerance, &output);
+        return as_fleets();
     }
-    let reports = [saved::read(&args.old)?, saved::read(&args.new)?];
+    let reports = [saved::read_all(&args.old)?, saved::read_all(&args.new)?].concat();
+    let Ok(reports) = <[Report; 2]>::try_from(reports) else { return as_fleets() };
     let [old, new] = &reports;
     let comparison = compare::compare(old, new, args.tolerance);
     let ending = ending(&comparison, new);

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Arg, ValueEnum};
 
 use super::Outcome;
 use super::output::Output;
@@ -38,7 +39,7 @@ pub struct Measuring {
     #[arg(long, conflicts_with = "exhaustive")]
     quick: bool,
 
-    /// Try every kernel in every launch shape; slow
+    /// Search harder, and slowly; in `run`, try every kernel in every launch shape
     #[arg(long)]
     exhaustive: bool,
 
@@ -63,7 +64,7 @@ pub struct Destination {
     #[arg(long, default_value = "table", ignore_case = true, help_heading = "Output")]
     format: Format,
 
-    /// Save as well, to a .html, .svg, .md, .csv or .json file
+    /// Save as well, to a .html, .svg, .md, .csv, .json or .prom file
     #[arg(long, value_name = "PATH", help_heading = "Output")]
     output: Option<PathBuf>,
 }
@@ -74,6 +75,20 @@ impl Destination {
         let output = Output::new(self.format, self.output.as_deref())?;
         inputs.into_iter().try_for_each(|input| output.spare(input)).map(|()| output)
     }
+}
+
+/// The help of `--device`, for a command that never measures the host in a GPU's place.
+pub fn needing_a_gpu(device: Arg) -> Arg {
+    device.help("0, cuda:0, hip:0, GPU-<uuid>, host or all [default: the first GPU]")
+}
+
+/// Parses one value of a list, or `all`. The help lists the values as it does for any enum.
+pub fn one_or_all<T: ValueEnum + Send + Sync + 'static>() -> impl TypedValueParser<Value = Vec<T>> {
+    let values = T::value_variants().iter().filter_map(T::to_possible_value);
+    let all = PossibleValue::new("all").aliases((T::value_variants().len() == 2).then_some("both"));
+    PossibleValuesParser::new(values.chain([all])).map(|text| {
+        T::from_str(&text, true).map_or_else(|_| T::value_variants().to_vec(), |one| vec![one])
+    })
 }
 
 /// Clap would read a bare `Vec` as one value for each use of the flag.

@@ -89,19 +89,30 @@ fn read<T: Send>(
         let unreadable = |e| Failure::usage(format!("cannot read {}: {e}", path.display()));
         files.extend(files_in(path).map_err(unreadable)?);
     }
-    files.iter().try_for_each(|file| output.spare(file))?;
     let of_file = |path: &PathBuf| {
-        let file = path.display().to_string();
-        let reports = text_of(path).and_then(|text| saved::parse(text.as_bytes()));
-        let reports = reports.map_err(|message| Damaged { file: file.clone(), message })?;
+        let (file, text) = (path.display().to_string(), text_of(path));
+        if text.as_deref().is_ok_and(render::fleet::is_summary) {
+            return Ok((Vec::new(), None));
+        }
+        output.spare(path)?;
+        let (reports, damage) = text.map_or_else(|why| (Vec::new(), Some(why)), |t| salvaged(&t));
         let kept = reports.into_iter().map(|report| (Origin::of(&report, &file), keep(report)));
-        Ok(kept.collect::<Vec<_>>())
+        Ok((kept.collect(), damage.map(|message| Damaged { file: file.clone(), message })))
     };
-    let (read, damaged): (Vec<_>, _) = files.par_iter().map(of_file).partition_map(|r| match r {
-        Ok(reports) => rayon::iter::Either::Left(reports),
-        Err(damaged) => rayon::iter::Either::Right(damaged),
-    });
-    Ok((read.into_iter().flatten().collect(), damaged))
+    let (read, damaged): (Vec<Vec<_>>, Vec<_>) =
+        files.par_iter().map(of_file).collect::<Outcome<_>>()?;
+    Ok((read.into_iter().flatten().collect(), damaged.into_iter().flatten().collect()))
+}
+
+/// The reports in a file, and what is wrong with it. A bad line of JSON Lines costs only itself.
+fn salvaged(text: &str) -> (Vec<Report>, Option<String>) {
+    match saved::parse(text.as_bytes()) {
+        Ok(reports) => (reports, None),
+        Err(why) => {
+            let whole = text.lines().filter_map(|line| saved::parse(line.as_bytes()).ok());
+            (whole.flatten().collect(), Some(why))
+        }
+    }
 }
 
 /// Opening a pipe would wait for a writer.

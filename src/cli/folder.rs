@@ -36,6 +36,8 @@ pub fn file_name(report: &Report, variable: impl Fn(&str) -> Option<String>) -> 
         Some(report.run.subcommand().into()),
         task,
         MPI_RANKS.iter().find_map(set).map(|rank| format!("rank-{rank}")),
+        // So that a later pass does not replace the evidence.
+        report.is_corrupt().then(|| "corrupt".into()),
     ];
     let name = parts.iter().flatten().map(|part| harmless(part)).collect::<Vec<_>>().join("_");
     // A leading dot would hide it, and a leading dash would make it a flag.

@@ -1,6 +1,6 @@
 //! `bwpeak link`: transfers between the host and the device.
 
-use super::flags::{Measuring, distinct};
+use super::flags::{Measuring, distinct, needing_a_gpu};
 use super::output::Output;
 use super::watch::Watch;
 use super::{Exit, Outcome, crew, select};
@@ -10,6 +10,7 @@ use crate::report::Direction;
 use crate::units::Size;
 
 #[derive(clap::Args)]
+#[command(mut_arg("device", needing_a_gpu))]
 pub struct Args {
     #[command(flatten)]
     measuring: Measuring,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::flags::{Format, Measuring, distinct, fraction};
+use super::flags::{Format, Measuring, distinct, fraction, one_or_all};
 use super::output::Output;
 use super::watch::Watch;
 use super::{Exit, Outcome, console, crew, saved, select};
@@ -18,7 +18,8 @@ pub struct Args {
 
     /// How calls are launched; a list [default: every way that the device has]
     #[arg(long, value_delimiter = ',', ignore_case = true)]
-    launch: Vec<Launch>,
+    #[arg(value_parser = one_or_all::<Launch>())]
+    launch: Vec<Vec<Launch>>,
 
     /// An earlier audit: mark each cliff as new, known or fixed, and exit 1 on a new one
     #[arg(long, value_name = "OLD.json")]
@@ -49,7 +50,7 @@ pub fn execute(args: Args) -> Outcome {
     }
     let plan = audit::Plan {
         sizes: flags.sizes.clone().map(|sizes| sizes.0),
-        launches: distinct(args.launch),
+        launches: distinct(args.launch.concat()),
         effort: flags.effort(),
         min_efficiency: args.min_efficiency,
     };

@@ -25,6 +25,7 @@ mod watch;
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use exit::{Exit, Failure, Outcome};
@@ -108,6 +109,11 @@ fn dispatch() -> Outcome {
 
 /// Clap's message and tips, without the usage text that follows them.
 fn one_line(error: &clap::Error) -> String {
+    if let Some(command) = error.get(ContextKind::InvalidSubcommand)
+        && error.kind() == ErrorKind::ArgumentConflict
+    {
+        return format!("the command comes before its flags, as in: bwpeak {command} --flag");
+    }
     let text = error.to_string();
     let paragraphs = (text.trim_start_matches("error: ").split("\n\n"))
         .take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"))

@@ -101,11 +101,20 @@ impl Output {
         let text = |format| text(format).map_err(Failure::usage);
         // The file comes first, because a pager can hold stdout up for ever.
         let saved = self.file.as_ref().map_or(Ok(()), |(path, format)| {
-            replace(path, &text(*format)?).map_err(|error| cannot_write(path, error))
+            let is_lines = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("jsonl"));
+            let text = text(*format).map(|text| if is_lines { as_json_lines(&text) } else { text });
+            replace(path, &text?).map_err(|error| cannot_write(path, error))
         });
         let printed = text(self.stdout).and_then(|text| console::print(&text));
         [saved, printed].into_iter().filter_map(Result::err).collect()
     }
+}
+
+/// An indented value ends on the only line of it that opens with a closing brace.
+fn as_json_lines(json: &str) -> String {
+    let end =
+        |line: &str| if line.starts_with(['{', '}']) && line.ends_with('}') { "\n" } else { "" };
+    json.lines().flat_map(|line| [line.trim_start(), end(line)]).collect()
 }
 
 fn ending(mut exit: Exit, failures: Vec<Failure>) -> Exit {
@@ -135,7 +144,10 @@ fn format_of(path: &Path) -> Outcome<Format> {
     let known = endings.clone().find(|(ending, _)| name.ends_with(ending));
     known.map(|(_, format)| format).ok_or_else(|| {
         let endings = endings.map(|(ending, _)| ending).collect::<Vec<_>>().join(", ");
-        Failure::usage(format!("--output {} must end in one of {endings}", path.display()))
+        Failure::usage(format!(
+            "--output {} must end in one of {endings}; a folder for new measurements ends in /",
+            path.display()
+        ))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use clap::value_parser;
 
-use super::flags::{Format, Measuring, distinct};
+use super::flags::{Format, Measuring, distinct, one_or_all};
 use super::output::Output;
 use super::watch::Watch;
 use super::{Exit, Failure, Outcome, crew, select};
@@ -26,11 +26,13 @@ pub struct Args {
 
     /// How calls are timed; a list
     #[arg(long, default_value = "stream", value_delimiter = ',', ignore_case = true)]
-    protocol: Vec<Protocol>,
+    #[arg(value_parser = one_or_all::<Protocol>())]
+    protocol: Vec<Vec<Protocol>>,
 
     /// How calls are launched; a list
     #[arg(long, default_value = "eager", value_delimiter = ',', ignore_case = true)]
-    launch: Vec<Launch>,
+    #[arg(value_parser = one_or_all::<Launch>())]
+    launch: Vec<Vec<Launch>>,
 
     /// How much of each buffer is walked before an address is used again. Under ten times the
     /// last-level cache, smaller sizes give no DRAM figure
@@ -96,8 +98,8 @@ pub fn execute(args: Args) -> Outcome {
     let flags = &args.measuring;
     let output = Output::prepare(flags)?;
     let times_like_ubenchx = args.ops.concat().contains(&Op::Copy)
-        && args.protocol.contains(&Protocol::DoBench)
-        && args.launch.contains(&Launch::Eager);
+        && args.protocol.concat().contains(&Protocol::DoBench)
+        && args.launch.concat().contains(&Launch::Eager);
     if flags.format == Format::Ubenchx && !times_like_ubenchx {
         return Err(Failure::usage(UBENCHX_NEEDS));
     }
@@ -110,8 +112,8 @@ pub fn execute(args: Args) -> Outcome {
         let plan = sweep::Plan {
             ops: distinct(args.ops.concat()),
             sizes: flags.sizes.clone().map_or_else(default_sizes, |sizes| sizes.0),
-            protocols: distinct(args.protocol),
-            launches: distinct(args.launch),
+            protocols: distinct(args.protocol.concat()),
+            launches: distinct(args.launch.concat()),
             effort,
             pins: args.pins.pins(),
             ring_bytes: args.ring.map(|size| size.0),

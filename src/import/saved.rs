@@ -46,6 +46,9 @@ pub fn within_limit(input: impl Read) -> Result<Vec<u8>, String> {
 pub fn parse(bytes: &[u8]) -> Result<Vec<Report>, String> {
     let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text; save it as UTF-8")?;
     let text = text.trim_start_matches('\u{feff}');
+    if text.trim_start().starts_with(|first| first != '{') && !text.contains("format_version") {
+        return Err("it is not a bwpeak report; `bwpeak check` reads other tools' output".into());
+    }
     let values: Result<Vec<Value>, _> = Deserializer::from_str(text).into_iter().collect();
     let values = values.map_err(|error| format!("it is not a whole JSON report: {error}"))?;
     if values.is_empty() {
@@ -54,7 +57,12 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Report>, String> {
     values.iter().try_for_each(check_version)?;
     // From the text again, so that an error has a line number.
     let reports: Result<Vec<Report>, _> = Deserializer::from_str(text).into_iter().collect();
-    let reports = reports.map_err(|error| format!("it is damaged: {error}"))?;
+    let reports = reports.map_err(|error| match values.iter().find_map(newer_writer) {
+        Some(version) => {
+            format!("it is from bwpeak {version}, which is newer than this one: {error}")
+        }
+        None => format!("it is damaged: {error}"),
+    })?;
     match values.iter().find_map(impossible_value) {
         Some(damage) => Err(format!("it is damaged: {damage}")),
         None => Ok(reports),
@@ -69,6 +77,15 @@ fn check_version(report: &Value) -> Result<(), String> {
         )),
         Some(_) => Ok(()),
     }
+}
+
+/// A later version may add a kind of warning or operation without changing the format's number.
+fn newer_writer(report: &Value) -> Option<&str> {
+    let numbers = |version: &str| -> Vec<u64> {
+        version.split('.').map_while(|part| part.parse().ok()).collect()
+    };
+    let version = report["run"]["tool_version"].as_str()?;
+    (numbers(version) > numbers(env!("CARGO_PKG_VERSION"))).then_some(version)
 }
 
 /// What the types allow but no measurement gives. It goes by name, so it covers every list.

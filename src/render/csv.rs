@@ -4,7 +4,7 @@ use std::io;
 
 use super::layout::{printable, word};
 use crate::analysis::compare::{Comparison, Pair};
-use crate::report::{Case, Judged, Measurement, Ratio, Report, Row, Transfer, Verdict};
+use crate::report::{Case, Judged, Measurement, Ratio, Report, Row, Status, Transfer, Verdict};
 
 /// One line's values, each with its column's name. What is unknown is left empty.
 #[derive(Default)]
@@ -19,16 +19,8 @@ impl Line {
         self.values.push(value.map(|value| value.to_string()).unwrap_or_default());
     }
 
-    /// A spreadsheet would run text that opens like a formula.
     pub(super) fn text(&mut self, name: &str, text: Option<&str>) {
-        let inert = text.map(printable).map(|text| {
-            if text.trim_start().starts_with(['=', '+', '-', '@']) {
-                format!("'{text}")
-            } else {
-                text
-            }
-        });
-        self.value(name, inert);
+        self.value(name, text.map(inert));
     }
 
     fn measurement(&mut self, name: &str, m: Option<&Measurement>) {
@@ -54,12 +46,33 @@ impl Line {
         self.value(&format!("{name}_standing"), ratio.map(|ratio| word(ratio.standing)));
     }
 
+    pub(super) fn pair(&mut self, pair: Option<&Pair>) {
+        self.value("list", pair.map(|pair| word(pair.list)));
+        self.text("key", pair.map(|pair| pair.key.as_str()));
+        self.value("contender", pair.map(|pair| pair.contender));
+        self.value("unit", pair.map(|pair| pair.unit));
+        self.value("old", pair.map(|pair| pair.old));
+        self.value("new", pair.map(|pair| pair.new));
+        self.value("ratio", pair.map(|pair| pair.ratio));
+        self.value("ratio_low", pair.map(|pair| pair.interval.low));
+        self.value("ratio_high", pair.map(|pair| pair.interval.high));
+        self.value("change", pair.map(|pair| word(pair.change)));
+        self.value("regression", pair.map(|pair| pair.regression));
+    }
+
+    /// Gives another value to a column that it has.
+    pub(super) fn fill(&mut self, name: &str, text: &str) {
+        let column = self.names.iter().position(|own| own == name);
+        column.into_iter().for_each(|column| self.values[column] = inert(text));
+    }
+
     pub(super) fn run(&mut self, report: &Report) {
         self.value("datasheet_gb_per_s", report.theoretical.datasheet_gb_per_s.map(|rate| rate.0));
         self.value("pin_rate_gb_per_s", report.theoretical.pin_rate_gb_per_s.map(|rate| rate.0));
         self.value("stated_gb_per_s", report.theoretical.stated_gb_per_s.map(|rate| rate.0));
         self.value("backend", Some(report.device.backend));
         self.text("device", Some(&report.device.name));
+        self.value("index", Some(report.device.index));
         self.text("uuid", report.device.uuid.as_deref());
         self.text("driver", Some(&report.device.driver));
         self.text("hostname", Some(&report.run.hostname));
@@ -67,6 +80,12 @@ impl Line {
         self.text("label", report.run.label.as_deref());
         self.text("caveat", report.caveat());
     }
+}
+
+/// A spreadsheet would run text that opens like a formula.
+fn inert(text: &str) -> String {
+    let text = printable(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }
 
 /// With no row, it still has the names.
@@ -133,31 +152,34 @@ fn transfer_line(report: &Report, transfer: Option<&Transfer>) -> Line {
 }
 
 pub fn link_csv(report: &Report) -> String {
-    lines(&report.link, |transfer| transfer_line(report, transfer))
+    listed(report, &report.link, transfer_line)
 }
 
 pub fn sweep_csv(report: &Report) -> String {
-    lines(&report.rows, |row| row_line(report, row))
+    listed(report, &report.rows, row_line)
 }
 
 pub fn audit_csv(report: &Report) -> String {
-    lines(&report.audit, |case| case_line(report, case))
+    listed(report, &report.audit, case_line)
+}
+
+/// A device that failed before its first entry gets a line too, so that it is missed in no table.
+fn listed<T>(report: &Report, entries: &[T], line: fn(&Report, Option<&T>) -> Line) -> String {
+    match report.stopped_early().filter(|_| entries.is_empty()) {
+        None => lines(entries, |entry| line(report, entry)),
+        Some(why) => lines(&[why], |_| {
+            let mut blank = line(report, None);
+            blank.fill("status", &word(Status::Skipped));
+            blank.fill("reason", why);
+            blank
+        }),
+    }
 }
 
 pub fn comparison_csv(comparison: &Comparison, caveat: Option<&str>) -> String {
     let line = |pair: Option<&Pair>| {
         let mut line = Line::default();
-        line.value("list", pair.map(|pair| word(pair.list)));
-        line.text("key", pair.map(|pair| pair.key.as_str()));
-        line.value("contender", pair.map(|pair| pair.contender));
-        line.value("unit", pair.map(|pair| pair.unit));
-        line.value("old", pair.map(|pair| pair.old));
-        line.value("new", pair.map(|pair| pair.new));
-        line.value("ratio", pair.map(|pair| pair.ratio));
-        line.value("ratio_low", pair.map(|pair| pair.interval.low));
-        line.value("ratio_high", pair.map(|pair| pair.interval.high));
-        line.value("change", pair.map(|pair| word(pair.change)));
-        line.value("regression", pair.map(|pair| pair.regression));
+        line.pair(pair);
         line.text("caveat", caveat);
         line
     };

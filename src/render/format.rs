@@ -13,7 +13,7 @@ use super::prometheus::prometheus;
 use super::sweep::sweep_against;
 use super::ubenchx::ubenchx;
 use super::{View, audit, audit_csv, json, link, roofline, several, sweep, sweep_csv};
-use crate::report::Report;
+use crate::report::{Report, Roofline};
 use crate::units::Bandwidth;
 
 /// How a report is written.
@@ -40,12 +40,18 @@ impl Format {
     /// What `--output` makes of a file's ending.
     pub const BY_EXTENSION: &[(&str, Format)] = &[
         ("json", Format::Json),
+        ("jsonl", Format::Json),
         ("csv", Format::Csv),
         ("md", Format::Markdown),
         ("html", Format::Html),
         ("svg", Format::Svg),
         ("prom", Format::Prometheus),
     ];
+
+    /// Whether it holds one device's roofs or limits, and nothing else.
+    pub fn is_export(self) -> bool {
+        matches!(self, Format::Limits | Format::Ert | Format::Nersc)
+    }
 }
 
 /// The text, or why the report cannot be written in that format.
@@ -91,7 +97,12 @@ fn table(report: &Report, peak: Option<(Bandwidth, &str)>) -> String {
     if let Some(roofs) = &report.roofline {
         return roofline::table(report, roofs);
     }
+    let has_verdicts_alone = report.rows.is_empty()
+        && report.audit.is_empty()
+        && report.link.is_empty()
+        && !report.verdicts.is_empty();
     let sections = [
+        has_verdicts_alone.then(|| super::devices::heading(report)),
         (!report.rows.is_empty()).then(|| sweep_against(report, peak)),
         (!report.audit.is_empty()).then(|| audit(report, None)),
         (!report.verdicts.is_empty()).then(|| super::verdicts::verdicts(&report.verdicts)),
@@ -113,5 +124,10 @@ fn csv(report: &Report) -> String {
         (!report.audit.is_empty()).then(|| audit_csv(report)),
         (!report.link.is_empty()).then(|| link_csv(report)),
     ];
-    lists.into_iter().flatten().next().unwrap_or_else(|| sweep_csv(report))
+    lists.into_iter().flatten().next().unwrap_or_else(|| match report.run.subcommand() {
+        "memcpy" => audit_csv(report),
+        "link" => link_csv(report),
+        "roofline" => roofline::csv(report, &Roofline::default()),
+        _ => sweep_csv(report),
+    })
 }

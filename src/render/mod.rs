@@ -35,7 +35,7 @@ pub use devices::{Inventory, ListedDevice, MissingBackend, devices};
 pub use format::{Format, Rendered, report, viewed};
 pub use kernels::kernels;
 pub use layout::{distinct, grouped, printable};
-pub use several::{Attendance, joined_csv, roll_call, several};
+pub use several::{Attendance, ONE_DEVICE, joined_csv, roll_call, several};
 pub use specs::{SpecMatch, specs};
 pub use sweep::sweep;
 pub use ubenchx::UBENCHX_NEEDS;

@@ -100,26 +100,24 @@ fn samples(report: &Report) -> Vec<Sample> {
         add(ACHIEVABLE, &[("key", &curve.key), ("op", &word(curve.op))], peak);
     }
     for row in &report.rows {
-        let (op, bytes, regime) = (word(row.op), row.bytes.to_string(), word(row.regime));
-        for (by, measured) in
+        let (op, bytes) = (word(row.op), row.bytes.to_string());
+        for (who, measured) in
             [("tuned", &row.tuned), ("plain", &row.plain), ("vendor", &row.vendor)]
         {
-            let labels = [
-                ("key", &*row.key),
-                ("op", &op),
-                ("bytes", &bytes),
-                ("regime", &regime),
-                ("by", by),
-            ];
+            let labels = [("key", &*row.key), ("op", &op), ("bytes", &bytes), ("contender", who)];
             add(MEMORY, &labels, rate(measured));
         }
     }
     for transfer in &report.link {
         let (direction, memory) = (word(transfer.direction), word(transfer.memory));
         let bytes = transfer.bytes.to_string();
-        for (by, measured) in [("tuned", &transfer.tuned), ("vendor", &transfer.vendor)] {
-            let labels =
-                [("direction", &*direction), ("memory", &memory), ("bytes", &bytes), ("by", by)];
+        for (who, measured) in [("tuned", &transfer.tuned), ("vendor", &transfer.vendor)] {
+            let labels = [
+                ("direction", &*direction),
+                ("memory", &memory),
+                ("bytes", &bytes),
+                ("contender", who),
+            ];
             add(LINK, &labels, rate(measured));
         }
     }

@@ -6,6 +6,8 @@ use super::layout::{Column, blocks, or_none, prose, table};
 use super::prometheus::prometheus;
 use crate::report::Report;
 
+pub const ONE_DEVICE: &str = "that format holds one device; name one";
+
 /// For any format but the table, which is `roll_call`.
 pub fn several(reports: &[Report], format: Format) -> Rendered {
     let each = || reports.iter().map(|report| format::report(report, format));
@@ -14,9 +16,7 @@ pub fn several(reports: &[Report], format: Format) -> Rendered {
         Format::Prometheus => prometheus(reports),
         Format::Csv => joined_csv(&each().collect::<Result<Vec<_>, _>>()?),
         Format::Markdown | Format::Html | Format::Svg => format::viewed(&View::of(reports), format),
-        Format::Limits | Format::Ert | Format::Nersc if reports.len() > 1 => {
-            Err("that format holds one device; name one".into())
-        }
+        _ if format.is_export() && reports.len() > 1 => Err(ONE_DEVICE.into()),
         _ => each().collect::<Result<Vec<_>, _>>().map(blocks),
     }
 }

@@ -17,8 +17,8 @@ fn an_unusable_output_path_is_refused_before_measuring() {
     for (name, cause) in [
         ("missing/out.json", "folder does not exist"),
         ("taken.json", "not a regular file"),
-        ("out.txt", ".json, .csv"),
-        ("out.json/", ".json, .csv"),
+        ("out.txt", ".json, .jsonl, .csv"),
+        ("out.json/", ".json, .jsonl, .csv"),
     ] {
         refuses(2, &format!("--output '{}/{name}'", folder.path().display()), cause);
     }

@@ -181,3 +181,23 @@ fn no_input_is_overwritten_under_any_name() {
     exits(0, &format!("report {input:?} --output {hard:?}"));
     assert_eq!(fs::read(&input).unwrap(), before);
 }
+
+#[test]
+fn an_unknown_value_from_a_newer_version_is_not_called_damage() {
+    let folder = tempdir().unwrap();
+    for (version, cause) in [("0.0.1", "it is damaged"), ("999.0.0", "from bwpeak 999.0.0")] {
+        let path = edited(&folder, "a.json", |report| {
+            report["rows"][0]["op"] = json!("gather");
+            report["run"]["tool_version"] = json!(version);
+        });
+        refuses(2, &format!("report {path:?}"), cause);
+    }
+}
+
+#[test]
+fn a_link_report_has_no_roofs_to_export() {
+    for format in ["ert", "nersc", "limits"] {
+        let arguments = format!("report tests/data/format-1/h100-link.json --format {format}");
+        refuses(2, &arguments, "needs a report from `run` or `roofline`");
+    }
+}

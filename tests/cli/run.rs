@@ -12,10 +12,12 @@ fn bad_usage_gets_one_line_and_exit_2() {
         ("--sizes '1\n\n2'", "not a size"),
         ("--siez 4", "--sizes"),
         ("rnu", "unrecognized subcommand"),
+        ("--quick memcpy", "the command comes before its flags"),
         ("--device tpu", "unknown device"),
         ("--ops copy,move", "\"move\" is not one of"),
         ("--protocol warm", "stream, cold, hot, do-bench"),
         ("--launch graph", "no graphs"),
+        ("--launch both", "no graphs"),
         ("--kernel 'nothing*'", "nothing*"),
         ("--kernel '['", "unclosed"),
         ("--width 3", "--width 3"),
@@ -66,6 +68,14 @@ fn a_real_report_matches_the_schema_and_counts_all_traffic() {
     assert_eq!(report["theoretical"]["stated_gb_per_s"], 9000.0);
     assert_eq!(report["run"]["label"], "rack 7");
     assert!(report["run"]["command"].as_str().unwrap().contains("--label 'rack 7'"));
+}
+
+#[test]
+fn all_stands_for_every_value_of_a_list() {
+    let report = exits(0, &format!("{SMALL} --protocol Hot,ALL --unroll 1 --format json")).json();
+    let mut protocols = each(&report["rows"], "protocol");
+    protocols.dedup();
+    assert_eq!(protocols, ["hot", "stream", "cold", "do-bench"]);
 }
 
 #[test]

@@ -34,10 +34,18 @@ fn each_gpu_has_its_series_in_base_units() {
 
 #[test]
 fn a_gpu_that_could_not_be_checked_is_not_normal() {
-    let check = on_all(bwpeak(CHECK)).and("--min 1 --format prometheus");
-    let text = check.with("FAULT_5", "cuStreamCreate").exits(3).stdout;
-    let normal: Vec<_> = text.lines().filter(|line| line.contains(r#"status="normal""#)).collect();
-    assert_eq!(values(&normal.join("\n"), "outcome"), [1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 1.0, 1.0]);
+    let faults = [
+        ("cuDeviceGetName", "fail"),
+        ("cuStreamCreate", "fail"),
+        ("cuDevicePrimaryCtxRelease_v2", "crash"),
+    ];
+    for (function, kind) in faults {
+        let check = on_all(bwpeak(CHECK)).and("--min 1 --format prometheus");
+        let text = check.with("FAULT_5", function).with("FAULT_KIND", kind).exits(3).stdout;
+        let normal: Vec<_> = text.lines().filter(|line| line.contains(r#""normal""#)).collect();
+        let expected = [1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 1.0, 1.0];
+        assert_eq!(values(&normal.join("\n"), "outcome"), expected, "{function}");
+    }
 }
 
 #[test]

@@ -14,6 +14,17 @@ pub struct Difference {
     pub new: String,
 }
 
+const ECC: &str = "ECC";
+const COMPUTE_UNITS: &str = "compute units";
+const PIN_RATE: &str = "pin rate";
+
+impl Difference {
+    /// Whether the card itself is set up differently.
+    pub fn is_of_card(&self) -> bool {
+        [ECC, COMPUTE_UNITS, PIN_RATE].contains(&self.what)
+    }
+}
+
 pub fn differences(old: &Report, new: &Report) -> Vec<Difference> {
     let known = |value: Option<String>| value.unwrap_or("unknown".into());
     (facts(old).into_iter().zip(facts(new)))
@@ -50,9 +61,9 @@ fn facts(report: &Report) -> Vec<(&'static str, Option<String>)> {
         ("UUID", device.uuid.clone()),
         ("hostname", Some(run.hostname.clone())),
         ("driver", Some(device.driver.clone())),
-        ("ECC", device.ecc.map(|on| if on { "on" } else { "off" }.into())),
-        ("compute units", Some(device.compute_units.to_string())),
-        ("pin rate", report.theoretical.pin_rate_gb_per_s.map(|rate| rate.to_string())),
+        (ECC, device.ecc.map(|on| if on { "on" } else { "off" }.into())),
+        (COMPUTE_UNITS, Some(device.compute_units.to_string())),
+        (PIN_RATE, report.theoretical.pin_rate_gb_per_s.map(|rate| rate.to_string())),
         ("memory clock", clock(|c| c.memory_clock_mhz)),
         ("core clock", clock(|c| c.core_clock_mhz)),
         ("throttling", warned(throttled, "none seen")),

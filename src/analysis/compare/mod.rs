@@ -30,6 +30,10 @@ impl Change {
             _ => Change::Undecided,
         }
     }
+
+    pub fn is_regression(self, ratio: f64, tolerance: f64) -> bool {
+        self == Change::Slower && ratio < 1.0 - tolerance
+    }
 }
 
 /// One contender of one entry, in both reports.
@@ -142,7 +146,7 @@ fn pairs_of(then: &Entry, now: &Entry, tolerance: f64) -> Vec<(Figure, Pair)> {
             ratio: ratio.value,
             interval,
             change,
-            regression: change == Change::Slower && ratio.value < 1.0 - tolerance,
+            regression: change.is_regression(ratio.value, tolerance),
         })
     };
     now.figures.iter().filter_map(|figure| Some((*figure, pair(figure)?))).collect()

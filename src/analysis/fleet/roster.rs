@@ -1,6 +1,6 @@
 //! Who is in a fleet: telling devices apart, and keeping the latest report of each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -11,18 +11,28 @@ use crate::report::Report;
 pub struct Origin {
     pub hostname: String,
     /// As `--device` named it there.
-    pub device: String,
+    pub selector: String,
     pub uuid: Option<String>,
     pub name: String,
     pub driver: String,
+    pub started: String,
     pub file: String,
-    /// The same wherever and whenever the device is measured.
     #[serde(skip)]
-    pub identity: String,
+    pub identity: Identity,
     #[serde(skip)]
     pub command: String,
     #[serde(skip)]
-    pub started: String,
+    pci_address: Option<String>,
+    #[serde(skip)]
+    pub is_corrupt: bool,
+}
+
+/// The same wherever and whenever a device is measured, as far as it can be known.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Identity {
+    Uuid(String),
+    /// A host, and a place in it.
+    Slot(String),
 }
 
 impl Origin {
@@ -32,21 +42,31 @@ impl Origin {
         // A virtual machine may be shown zeros.
         let is_real = |uuid: &&String| uuid.chars().any(|c| c.is_ascii_hexdigit() && c != '0');
         let identity = match device.uuid.as_ref().filter(is_real) {
-            Some(uuid) if device.name.ends_with("partition)") => format!("{uuid} {slot}"),
-            Some(uuid) => uuid.clone(),
-            None => format!("{} {slot}", run.hostname),
+            Some(uuid) if device.name.ends_with("partition)") => {
+                Identity::Uuid(format!("{uuid} {slot}"))
+            }
+            Some(uuid) => Identity::Uuid(uuid.clone()),
+            None => Identity::Slot(format!("{} {slot}", run.hostname)),
         };
         Origin {
             hostname: run.hostname.clone(),
-            device: device.selector(),
+            selector: device.selector(),
             uuid: device.uuid.clone(),
             name: device.name.clone(),
             driver: device.driver.clone(),
+            started: run.started.clone(),
             file: file.into(),
             identity,
             command: run.subcommand().into(),
-            started: run.started.clone(),
+            pci_address: device.pci_address.clone(),
+            is_corrupt: report.is_corrupt(),
         }
+    }
+
+    /// The most exact first.
+    fn slots(&self) -> impl Iterator<Item = (String, String)> {
+        let slots = self.pci_address.iter().chain([&self.selector]);
+        slots.map(|slot| (self.hostname.clone(), slot.clone()))
     }
 }
 
@@ -57,9 +77,9 @@ pub struct Damaged {
     pub message: String,
 }
 
-/// Each device's latest report from each command, the newest first.
+/// Each device's latest report from each command, and any that show wrong data; the newest first.
 pub struct Roster<T> {
-    pub devices: BTreeMap<String, Vec<(Origin, T)>>,
+    pub devices: BTreeMap<Identity, Vec<(Origin, T)>>,
     /// Reports that a later one has replaced.
     pub superseded: usize,
 }
@@ -67,13 +87,16 @@ pub struct Roster<T> {
 impl<T> Roster<T> {
     /// Of two that started in the same second, the one that ranks higher stands.
     pub fn of<R: Ord>(mut reports: Vec<(Origin, T)>, rank: impl Fn(&T) -> R) -> Roster<T> {
+        recognise_the_nameless(&mut reports);
         // Times in RFC 3339 and UTC sort as text.
         reports.sort_by(|a, b| (&b.0.started, rank(&b.1)).cmp(&(&a.0.started, rank(&a.1))));
         let mut roster = Roster { devices: BTreeMap::new(), superseded: 0 };
         for (origin, report) in reports {
             let known: &mut Vec<(Origin, T)> =
                 roster.devices.entry(origin.identity.clone()).or_default();
-            if known.iter().any(|(later, _)| later.command == origin.command) {
+            // Bad memory seldom fails twice running, so a later pass does not clear it.
+            if !origin.is_corrupt && known.iter().any(|(later, _)| later.command == origin.command)
+            {
                 roster.superseded += 1;
             } else {
                 known.reserve_exact(1);
@@ -81,5 +104,26 @@ impl<T> Roster<T> {
             }
         }
         roster
+    }
+}
+
+/// A sick device may not give its UUID. It is the one that did in the same slot, if only one did.
+fn recognise_the_nameless<T>(reports: &mut [(Origin, T)]) {
+    let is_nameless = |origin: &Origin| matches!(origin.identity, Identity::Slot(_));
+    let nameless = reports.iter().map(|(origin, _)| origin).filter(|origin| is_nameless(origin));
+    let mut seen_in: BTreeMap<_, BTreeSet<Identity>> =
+        nameless.flat_map(Origin::slots).map(|slot| (slot, BTreeSet::new())).collect();
+    for (origin, _) in reports.iter().filter(|(origin, _)| !is_nameless(origin)) {
+        for slot in origin.slots() {
+            if let Some(all) = seen_in.get_mut(&slot) {
+                all.insert(origin.identity.clone());
+            }
+        }
+    }
+    for (origin, _) in reports.iter_mut().filter(|(origin, _)| is_nameless(origin)) {
+        let candidates = origin.slots().next().and_then(|slot| seen_in.get(&slot));
+        if let Some(only) = candidates.filter(|all| all.len() == 1).and_then(BTreeSet::first) {
+            origin.identity = only.clone();
+        }
     }
 }

@@ -33,19 +33,12 @@ pub struct Member {
 }
 
 impl Member {
-    /// A limit that the report was first judged by stands, unless another is given.
     pub fn of(report: &Report, limits: Limits) -> Member {
-        let stated = |subject: &str| {
-            let verdicts = report.verdicts.iter().filter(|v| v.key.starts_with(subject));
-            let mut ranges = verdicts.filter_map(|verdict| verdict.expected.as_ref());
-            ranges.find(|range| range.basis == Basis::Stated).map(|range| range.low_gb_per_s)
-        };
-        let (memory, link) = (limits.memory.or(stated("memory")), limits.link.or(stated("link")));
         let device = &report.device;
         let (name, compute_units) = (device.name.clone(), device.compute_units);
         Member {
             part: Part { name, ecc: device.ecc, compute_units },
-            verdicts: judge(report, Limits { memory, link }),
+            verdicts: judge(report, limits.or_those_of(report)),
             caveat: report.caveat().map(String::from),
         }
     }
@@ -59,6 +52,9 @@ pub struct Survey {
     pub missing: usize,
     /// Reports that a later one, of the same device and command, has replaced.
     pub superseded: usize,
+    /// When the oldest and the newest of the reports that stand were started.
+    pub earliest: Option<String>,
+    pub latest: Option<String>,
     pub groups: Vec<Group>,
     /// The gravest first.
     pub findings: Vec<Remark>,
@@ -121,46 +117,57 @@ pub fn survey(
 ) -> Survey {
     let caveats = reports.iter().filter_map(|(_, member)| member.caveat.clone()).collect();
     let roster = Roster::of(reports, |member| Finding::overall(&member.verdicts));
-    let mut parts: BTreeMap<&Part, (BTreeMap<String, usize>, Figures)> = BTreeMap::new();
+    let mut parts: BTreeMap<&Part, (Vec<&Origin>, Figures)> = BTreeMap::new();
     let (mut findings, mut hosts) = (Vec::new(), BTreeMap::new());
     for reports in roster.devices.values() {
         let (latest, Member { part, .. }) = &reports[0];
-        let (drivers, figures) = parts.entry(part).or_default();
-        *drivers.entry(latest.driver.clone()).or_default() += 1;
+        let (members, figures) = parts.entry(part).or_default();
+        members.push(latest);
         *hosts.entry(latest.hostname.clone()).or_default() += 1;
         let mut seen = BTreeSet::new();
         for (origin, member) in reports {
             for verdict in &member.verdicts {
-                if verdict.gb_per_s.is_none() {
-                    findings.extend(remark(origin, verdict, verdict.status, None));
-                } else if seen.insert(&verdict.key) {
+                // Only the newest of a figure is set against the siblings', but any can fail.
+                if verdict.gb_per_s.is_some() && seen.insert(&verdict.key) {
                     figures.entry(&verdict.key).or_default().push((origin, verdict));
+                } else {
+                    findings.extend(remark(origin, verdict, verdict.status, None));
                 }
             }
         }
     }
     let tests = parts.values().flat_map(|(_, figures)| figures.values()).map(Vec::len).sum();
-    let group = |(part, (drivers, figures)): (&Part, (BTreeMap<String, usize>, Figures))| {
+    let mut strays = Vec::new();
+    let group = |(part, (members, figures)): (&Part, (Vec<&Origin>, Figures))| {
         let figures = figures.values().map(|all| distribution(all, tests, &mut findings));
         let mut figures: Vec<_> = figures.collect();
         figures.sort_by_key(|figure| is_of_link(&figure.key));
-        Group { part: part.clone(), devices: drivers.values().sum(), drivers, figures }
+        strays.extend(without_a_common_figure(&members, &figures));
+        let mut drivers = BTreeMap::new();
+        members.iter().for_each(|one| *drivers.entry(one.driver.clone()).or_default() += 1);
+        Group { part: part.clone(), devices: members.len(), drivers, figures }
     };
     let groups = parts.into_iter().map(group).collect();
+    let troubled = findings.iter().filter(|finding| finding.status != Finding::Normal);
+    let troubled: BTreeSet<_> = troubled.map(|finding| finding.origin.identity.clone()).collect();
+    findings.extend(strays.into_iter().filter(|stray| !troubled.contains(&stray.origin.identity)));
     findings.sort_by_cached_key(|f| {
-        (Reverse(f.status), f.origin.hostname.clone(), f.origin.device.clone())
+        (Reverse(f.status), f.origin.hostname.clone(), f.origin.selector.clone())
     });
 
     let devices = roster.devices.len();
     let missing = expected.map_or(0, |expected| expected.saturating_sub(devices));
     let is_whole = devices > 0 && missing == 0 && damaged.is_empty();
     let least = if is_whole { Finding::Normal } else { Finding::Unjudged };
+    let times = || roster.devices.values().flatten().map(|(origin, _)| &origin.started);
     Survey {
         status: findings.iter().map(|finding| finding.status).fold(least, Finding::max),
         devices,
         expected,
         missing,
         superseded: roster.superseded,
+        earliest: times().min().cloned(),
+        latest: times().max().cloned(),
         groups,
         findings,
         short_hosts: short_of_the_rest(hosts),
@@ -171,6 +178,29 @@ pub fn survey(
 
 fn is_of_link(key: &str) -> bool {
     key.starts_with("link")
+}
+
+/// A device that was measured at another size, or not at all, would escape its siblings' fences.
+fn without_a_common_figure(members: &[&Origin], figures: &[Distribution]) -> Vec<Remark> {
+    let is_common = |figure: &&Distribution| {
+        figure.usual_low_gb_per_s.is_some() && 2 * figure.readings.len() > members.len()
+    };
+    let mut remarks = Vec::new();
+    for key in ["memory", "link"] {
+        let common = figures.iter().filter(is_common).filter(|figure| figure.key.starts_with(key));
+        let Some(example) = common.clone().next() else { continue };
+        let readings = common.flat_map(|figure| &figure.readings);
+        let measured: BTreeSet<_> = readings.map(|reading| &reading.origin.identity).collect();
+        let strays = members.iter().filter(|member| !measured.contains(&member.identity));
+        remarks.extend(strays.map(|&stray| Remark {
+            origin: stray.clone(),
+            key: key.into(),
+            status: Finding::Unjudged,
+            outlier: false,
+            message: format!("unlike most of its group, it has no figure for {}", example.subject),
+        }));
+    }
+    remarks
 }
 
 fn distribution(
@@ -188,7 +218,10 @@ fn distribution(
         // A rate from a device that someone else was using says nothing of the device.
         let is_shared =
             verdict.causes.iter().any(|c| c.observed && c.kind == CauseKind::OtherProcess);
-        let status = verdict.status.max(match (is_slow, is_shared) {
+        // Hosts differ in their slots, and `--min-link` says which of them will do.
+        let is_excused =
+            is_of_link(key) && verdict.expected.as_ref().is_some_and(|e| e.basis == Basis::Stated);
+        let status = verdict.status.max(match (is_slow && !is_excused, is_shared) {
             (true, false) => Finding::Low,
             (true, true) => Finding::Unjudged,
             (false, _) => Finding::Normal,

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::roster::{Damaged, Origin, Roster};
-use super::spread::Fences;
-use crate::analysis::compare::{Change, Gap, List, Pair, compare};
-use crate::report::{Interval, Report, Status};
+use super::spread::{Fences, lowest_ratio_by_chance};
+use crate::analysis::compare::{
+    Change, Difference, Gap, List, Pair, compare, differences, entries,
+};
+use crate::report::{Interval, Report};
 use crate::stats::{Estimate, median};
 
 /// Noise makes as many devices gain as lose. An excess of this many standard deviations is no noise.
@@ -29,6 +31,8 @@ pub struct Upgrade {
     pub added: Vec<Origin>,
     /// With the same driver in both.
     pub not_upgraded: Vec<Origin>,
+    /// Devices whose ECC setting, compute units or pin rate changed as well.
+    pub reconfigured: Vec<Note>,
     pub superseded: usize,
     pub damaged: Vec<Damaged>,
     pub caveats: BTreeSet<String>,
@@ -54,19 +58,10 @@ pub struct Cohort {
 /// One rate, across a cohort.
 #[derive(Debug, Serialize)]
 pub struct Shift {
-    pub list: List,
-    pub key: String,
-    pub contender: &'static str,
+    /// The rates and the ratio are each the median of the devices'.
+    #[serde(flatten)]
+    pub pair: Pair,
     pub devices: usize,
-    pub unit: &'static str,
-    /// The medians of the rates.
-    pub old: f64,
-    pub new: f64,
-    /// The median of each device's new over old.
-    pub ratio: f64,
-    pub interval: Interval,
-    pub change: Change,
-    pub regression: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -79,7 +74,7 @@ pub struct Note {
 impl Upgrade {
     pub fn has_regression(&self) -> bool {
         let mut shifts = self.groups.iter().flat_map(|cohort| &cohort.shifts);
-        !self.regressed.is_empty() || shifts.any(|shift| shift.regression)
+        !self.regressed.is_empty() || shifts.any(|shift| shift.pair.regression)
     }
 
     /// False if a device that nothing was said against may still have fallen.
@@ -99,7 +94,7 @@ type Rates<'a> = BTreeMap<(String, &'static str), Vec<(&'a Origin, Pair)>>;
 pub fn upgrade(old: Reports, new: Reports, damaged: Vec<Damaged>, tolerance: f64) -> Upgrade {
     let caveats =
         old.iter().chain(&new).filter_map(|(_, r)| r.caveat().map(String::from)).collect();
-    let trouble = |report: &Report| (is_corrupt(report), !report.is_complete());
+    let trouble = |report: &Report| (report.is_corrupt(), !report.is_complete());
     let [old, new] = [old, new].map(|reports| Roster::of(reports, trouble));
     let superseded = old.superseded + new.superseded;
     let mut result = Upgrade { tolerance, superseded, damaged, caveats, ..Upgrade::default() };
@@ -109,7 +104,7 @@ pub fn upgrade(old: Reports, new: Reports, damaged: Vec<Damaged>, tolerance: f64
     let mut cohorts: BTreeMap<Path, (usize, Rates)> = BTreeMap::new();
     for (identity, now) in &new.devices {
         let latest = &now[0].0;
-        let corrupt = now.iter().find(|(_, report)| is_corrupt(report));
+        let corrupt = now.iter().find(|(origin, _)| origin.is_corrupt);
         result.regressed.extend(corrupt.map(|(origin, _)| note(origin, "it gave wrong data")));
         let Some(then) = old.devices.get(identity) else {
             result.added.push(latest.clone());
@@ -117,6 +112,10 @@ pub fn upgrade(old: Reports, new: Reports, damaged: Vec<Damaged>, tolerance: f64
         };
         let (pairs, gap) = pairs_of(then, now, tolerance);
         result.incomplete.extend(gap.map(|gap| note(latest, &gap)));
+        let changes = differences(&then[0].1, &now[0].1).into_iter().filter(Difference::is_of_card);
+        result.reconfigured.extend(changes.map(|Difference { what, old, new }| {
+            note(latest, &format!("{what} went from {old} to {new}"))
+        }));
         let (old_driver, new_driver) = (then[0].0.driver.clone(), latest.driver.clone());
         if old_driver == new_driver {
             result.not_upgraded.push(latest.clone());
@@ -137,12 +136,12 @@ pub fn upgrade(old: Reports, new: Reports, damaged: Vec<Damaged>, tolerance: f64
         let mut shifts = Vec::new();
         for pairs in rates.values() {
             let shift = shift(pairs, tolerance);
-            if !shift.regression {
+            if !shift.pair.regression {
                 falls.extend(lone_falls(pairs, tests, tolerance));
             }
             shifts.push(shift);
         }
-        shifts.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
+        shifts.sort_by(|a, b| a.pair.ratio.total_cmp(&b.pair.ratio));
         result.paired += devices;
         result.groups.push(Cohort { path: path.clone(), devices: *devices, shifts });
     }
@@ -154,13 +153,9 @@ pub fn upgrade(old: Reports, new: Reports, damaged: Vec<Damaged>, tolerance: f64
         result.regressed.push(note(origin, &fall));
     }
     for list in [&mut result.missing, &mut result.added, &mut result.not_upgraded] {
-        list.sort_by(|a, b| (&a.hostname, &a.device).cmp(&(&b.hostname, &b.device)));
+        list.sort_by(|a, b| (&a.hostname, &a.selector).cmp(&(&b.hostname, &b.selector)));
     }
     result
-}
-
-fn is_corrupt(report: &Report) -> bool {
-    report.statuses().any(|status| status == Status::Corrupt)
 }
 
 fn note(origin: &Origin, message: &str) -> Note {
@@ -182,11 +177,15 @@ fn pairs_of(
         };
         let comparison = compare(old, new, tolerance);
         let lost = comparison.gaps(Gap::NotMeasuredInNew) + comparison.gaps(Gap::UnlikeRings);
+        // As when a crowded device was checked at a smaller size, and only its link pairs.
+        let is_unpaired = |list: List| comparison.pairs.iter().all(|pair| pair.list != list);
+        let unpaired =
+            entries(old).into_iter().find(|e| !e.figures.is_empty() && is_unpaired(e.list));
         gap = match new.stopped_early() {
             Some(why) => Some(why.into()),
             None if comparison.pairs.is_empty() => Some("no rate is in both reports".into()),
             None if lost > 0 => Some(format!("{lost} result(s) could not be compared")),
-            None => gap,
+            None => unpaired.map(|entry| format!("{} is not in both reports", entry.key)).or(gap),
         };
         pairs.extend(comparison.pairs.into_iter().map(|p| ((p.key.clone(), p.contender), p)));
     }
@@ -205,24 +204,21 @@ fn shift(pairs: &[(&Origin, Pair)], tolerance: f64) -> Shift {
         high: ratio.high * left(each(|pair| pair.interval.high / pair.ratio)),
     };
     let change = Change::of(interval);
-    let Pair { list, key, contender, unit, .. } = &pairs[0].1;
-    Shift {
-        list: *list,
-        key: key.clone(),
-        contender,
-        devices: pairs.len(),
-        unit,
+    let pair = Pair {
         old: median(&each(|pair| pair.old)),
         new: median(&each(|pair| pair.new)),
         ratio: ratio.value,
         interval,
         change,
-        regression: change == Change::Slower && ratio.value < 1.0 - tolerance,
-    }
+        regression: change.is_regression(ratio.value, tolerance),
+        ..pairs[0].1.clone()
+    };
+    Shift { pair, devices: pairs.len() }
 }
 
 /// Of hundreds of pairs, some look like regressions by chance. One counts if it stands out from
-/// its siblings, or if far more fell than rose.
+/// its siblings, if it fell further than those that rose make likely, or if far more fell than rose.
+/// The first test alone is blind where half of a group fell, and the last in a small group.
 fn lone_falls<'a>(
     pairs: &'a [(&'a Origin, Pair)],
     tests: usize,
@@ -234,7 +230,8 @@ fn lone_falls<'a>(
     let is_lopsided = fell.len() as f64 - rose > LOPSIDED * (fell.len() as f64 + rose).sqrt();
     let ratios: Vec<_> = pairs.iter().map(|(_, pair)| pair.ratio).collect();
     if let Some(fences) = Fences::around(&ratios, tests, 0.0).filter(|_| !is_lopsided) {
-        fell.retain(|(_, pair)| pair.ratio < fences.low);
+        let by_chance = lowest_ratio_by_chance(&ratios, tests);
+        fell.retain(|(_, pair)| pair.ratio < fences.low.max(by_chance));
     }
     fell
 }

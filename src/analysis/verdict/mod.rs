@@ -10,7 +10,7 @@ mod saved;
 pub use saved::judge;
 
 use crate::device::LinkState;
-use crate::report::{Cause, Expected, Figure, Finding, Log, Measured, Verdict};
+use crate::report::{Basis, Cause, Expected, Figure, Finding, Log, Measured, Report, Verdict};
 use crate::units::{Bandwidth, Size};
 use card::Card;
 
@@ -19,6 +19,18 @@ use card::Card;
 pub struct Limits {
     pub memory: Option<Bandwidth>,
     pub link: Option<Bandwidth>,
+}
+
+impl Limits {
+    /// A limit that a report was first judged by stands, unless another is given.
+    pub fn or_those_of(self, report: &Report) -> Limits {
+        let stated = |subject: &str| {
+            let verdicts = report.verdicts.iter().filter(|v| v.key.starts_with(subject));
+            let mut ranges = verdicts.filter_map(|verdict| verdict.expected.as_ref());
+            ranges.find(|range| range.basis == Basis::Stated).map(|range| range.low_gb_per_s)
+        };
+        Limits { memory: self.memory.or(stated("memory")), link: self.link.or(stated("link")) }
+    }
 }
 
 /// What is known of how one figure was measured. A log says none of it.

@@ -121,9 +121,12 @@ fn corruption(report: &Report) -> Option<Verdict> {
     let rows = report.rows.iter().map(|row| (row.status, &row.key));
     let audit = report.audit.iter().map(|case| (case.status, &case.key));
     let link = report.link.iter().map(|transfer| (transfer.status, &transfer.key));
-    let mut entries = rows.chain(audit).chain(link);
+    let compute = report.compute.iter().map(|row| (row.status, &row.key));
+    let mut entries = rows.chain(audit).chain(link).chain(compute);
     let listed = entries.find(|entry| entry.0 == Status::Corrupt);
-    let told = warnings(report).find(|warning| matches!(warning, Warning::Corrupt { .. }));
+    let told = warnings(report).find(|warning| {
+        matches!(warning, Warning::Corrupt { .. } | Warning::WrongArithmetic { .. })
+    });
     let message =
         told.map(Warning::to_string).or(listed.map(|e| format!("{} gave wrong data", e.1)));
     message.map(|message| remark("data", Finding::Corrupt, message))

@@ -20,6 +20,7 @@ use options::{Devices, Flags, HELP, Options};
 
 // Only for clap's list of commands, and for completions: `words` takes the command line first.
 #[derive(clap::Args)]
+#[command(override_help = HELP)]
 pub struct Args {
     #[arg(allow_hyphen_values = true, value_name = "OPTION")]
     pub words: Vec<OsString>,
@@ -34,7 +35,7 @@ pub fn words() -> Option<Vec<OsString>> {
 
 pub fn execute(words: Vec<OsString>) -> Outcome {
     let flags = Flags::new(words.iter().map(|word| word.to_string_lossy().into_owned()));
-    if flags.has("help") {
+    if flags.has("help") || flags.has("h") {
         return console::print(HELP).map(|()| Exit::Done);
     }
     console::print("[CUDA Bandwidth Test] - Starting...\n")?;

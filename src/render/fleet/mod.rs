@@ -9,13 +9,23 @@ use std::collections::BTreeSet;
 pub use survey::{distributions, survey};
 pub use upgrade::upgrade;
 
+use super::csv::Line;
 use super::document::{Block, Document};
 use super::{Format, Rendered, chart, html, markdown, plain};
 use crate::analysis::fleet::{Damaged, Origin};
 
+/// Of a survey and of an upgrade as JSON.
+const VERSION: u32 = 1;
+
 /// Lines of one list in a terminal or a ticket, and on a page. JSON has them all.
 const FEW_LINES: usize = 40;
 const MANY_LINES: usize = 1000;
+
+/// Whether this JSON is a survey or an upgrade, which may have been saved among the reports.
+pub fn is_summary(text: &str) -> bool {
+    let first_name = text.split('"').nth(1);
+    matches!(first_name, Some("survey_version" | "upgrade_version"))
+}
 
 fn most_lines(format: Format) -> usize {
     if format == Format::Html { MANY_LINES } else { FEW_LINES }
@@ -70,5 +80,11 @@ fn who(origin: &Origin) -> String {
         _ => format!(" {}", uuid.chars().take(UUID_CHARACTERS).collect::<String>()),
     };
     let uuid = origin.uuid.as_ref().map(start).unwrap_or_default();
-    format!("{} {}{uuid}", origin.hostname, origin.device)
+    format!("{} {}{uuid}", origin.hostname, origin.selector)
+}
+
+fn identify(line: &mut Line, origin: Option<&Origin>) {
+    line.text("hostname", origin.map(|origin| origin.hostname.as_str()));
+    line.text("selector", origin.map(|origin| origin.selector.as_str()));
+    line.text("uuid", origin.and_then(|origin| origin.uuid.as_deref()));
 }

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use serde::Serialize;
+
 use super::distribution::{chart, histogram};
-use super::{caveats, damaged, list, who, write};
+use super::{VERSION, caveats, damaged, identify, list, who, write};
 use crate::analysis::fleet::{Distribution, Group, Origin, Reading, Survey};
 use crate::render::csv::{Line, lines};
 use crate::render::document::Block;
@@ -11,6 +13,13 @@ use crate::render::layout::{Column, or_none, word};
 use crate::render::{Format, Rendered, json};
 use crate::report::Finding;
 use crate::units::Bandwidth;
+
+#[derive(Serialize)]
+struct Saved<'a> {
+    survey_version: u32,
+    #[serde(flatten)]
+    survey: &'a Survey,
+}
 
 pub fn survey(survey: &Survey, format: Format) -> Rendered {
     written(survey, format, false)
@@ -23,14 +32,14 @@ pub fn distributions(survey: &Survey, format: Format) -> Rendered {
 
 fn written(survey: &Survey, format: Format, with_histograms: bool) -> Rendered {
     match format {
-        Format::Json => return Ok(json(survey)),
+        Format::Json => return Ok(json(&Saved { survey_version: VERSION, survey })),
         Format::Csv => return Ok(csv(survey)),
         _ => {}
     }
     let figures = survey.groups.iter().flat_map(|group| of_group(survey, group, with_histograms));
     let findings = survey.findings.iter().map(|finding| {
         let status =
-            if finding.status == Finding::Normal { "fast".into() } else { word(finding.status) };
+            if finding.status == Finding::Normal { "outlier".into() } else { word(finding.status) };
         format!("{}: {status}: {}.", who(&finding.origin), finding.message)
     });
     let hosts = survey.short_hosts.iter().map(|(host, count)| format!("{host}: {count}"));
@@ -104,6 +113,8 @@ fn answer(survey: &Survey) -> Vec<Block> {
                 "{superseded} report(s) gave way to a later one of the same device and command."
             )
         }),
+        (survey.earliest.as_ref().zip(survey.latest.as_ref()))
+            .map(|(earliest, latest)| format!("The reports date from {earliest} to {latest}.")),
         (!survey.damaged.is_empty()).then(|| format!("{} damaged file(s).", survey.damaged.len())),
         Some(format!("Verdict: {}", survey.status)),
     ];
@@ -160,11 +171,10 @@ fn csv(survey: &Survey) -> String {
     lines(&entries, |entry| {
         let mut line = Line::default();
         let (origin, figure) = (entry.and_then(|e| e.origin), entry.and_then(|e| e.figure));
-        line.text("hostname", origin.map(|origin| origin.hostname.as_str()));
-        line.text("device", origin.map(|origin| origin.device.as_str()));
-        line.text("uuid", origin.and_then(|origin| origin.uuid.as_deref()));
+        identify(&mut line, origin);
         line.text("name", origin.map(|origin| origin.name.as_str()));
         line.text("driver", origin.map(|origin| origin.driver.as_str()));
+        line.text("started", origin.map(|origin| origin.started.as_str()));
         line.text("key", entry.map(|entry| entry.key));
         line.value("status", entry.and_then(|entry| entry.status).map(word));
         line.value("gb_per_s", figure.map(|(_, reading)| reading.gb_per_s.0));

@@ -1,9 +1,11 @@
 //! What `compare` makes of two folders.
 
-use super::{caveats, damaged, list, who, write};
-use crate::analysis::compare::Change;
+use serde::Serialize;
+
+use super::{VERSION, caveats, damaged, identify, list, who, write};
+use crate::analysis::compare::{Change, Pair};
 use crate::analysis::fleet::Origin;
-use crate::analysis::fleet::upgrade::{Cohort, Note, Shift, Upgrade};
+use crate::analysis::fleet::upgrade::{Cohort, Note, Path, Shift, Upgrade};
 use crate::render::csv::{Line, lines};
 use crate::render::document::Block;
 use crate::render::layout::{Column, word};
@@ -13,9 +15,21 @@ use crate::units::{Bandwidth, percent};
 /// A full sweep has a hundred rates. These many are shown of those that fell and rose most.
 const AT_EACH_END: usize = 6;
 
+#[derive(Serialize)]
+struct Saved<'a> {
+    upgrade_version: u32,
+    regression: bool,
+    complete: bool,
+    #[serde(flatten)]
+    upgrade: &'a Upgrade,
+}
+
 pub fn upgrade(upgrade: &Upgrade, format: Format) -> Rendered {
     match format {
-        Format::Json => return Ok(json(upgrade)),
+        Format::Json => {
+            let (regression, complete) = (upgrade.has_regression(), upgrade.is_whole());
+            return Ok(json(&Saved { upgrade_version: VERSION, regression, complete, upgrade }));
+        }
         Format::Csv => return Ok(csv(upgrade)),
         _ => {}
     }
@@ -28,6 +42,7 @@ pub fn upgrade(upgrade: &Upgrade, format: Format) -> Rendered {
     let lists = [
         notes("Regressed by themselves", &upgrade.regressed),
         notes("Not fully compared", &upgrade.incomplete),
+        notes("Set up differently", &upgrade.reconfigured),
         devices("Missing from the new reports", &upgrade.missing),
         devices("Only in the new reports", &upgrade.added),
         devices(
@@ -55,14 +70,19 @@ fn of_cohort(cohort: &Cohort, format: Format) -> Vec<Block> {
         true => format!("still {}", path.old_driver),
         false => format!("from {} to {}", path.old_driver, path.new_driver),
     };
-    let is_shown = |&(rank, shift): &(usize, &Shift)| {
+    let is_shown = |&(rank, shift): &(usize, &Pair)| {
         let is_at_an_end = rank.min(shifts.len() - 1 - rank) < AT_EACH_END;
         is_at_an_end || shift.regression || format == Format::Html
     };
-    let shown: Vec<_> =
-        shifts.iter().enumerate().filter(is_shown).map(|(_, shift)| shift).collect();
-    let each = |cell: fn(&Shift) -> String| shown.iter().map(move |shift| cell(shift));
-    let change = |s: &Shift| if s.regression { "SLOWER".into() } else { word(s.change) };
+    let shown: Vec<_> = shifts
+        .iter()
+        .map(|shift| &shift.pair)
+        .enumerate()
+        .filter(is_shown)
+        .map(|(_, shift)| shift)
+        .collect();
+    let each = |cell: fn(&Pair) -> String| shown.iter().map(move |shift| cell(shift));
+    let change = |s: &Pair| if s.regression { "SLOWER".into() } else { word(s.change) };
     let mut blocks = vec![
         Block::Subheading(format!("{}, {drivers}: {devices} device(s)", path.name)),
         Block::table(vec![
@@ -88,7 +108,7 @@ fn of_cohort(cohort: &Cohort, format: Format) -> Vec<Block> {
 
 fn answer(upgrade: &Upgrade) -> Vec<Block> {
     let shifts = || upgrade.groups.iter().flat_map(|cohort| &cohort.shifts);
-    let count = |change| shifts().filter(|shift| shift.change == change).count();
+    let count = |change| shifts().filter(|shift| shift.pair.change == change).count();
     let [faster, slower, undecided] =
         [Change::Faster, Change::Slower, Change::Undecided].map(count);
     let mut lines = vec![format!(
@@ -100,6 +120,7 @@ fn answer(upgrade: &Upgrade) -> Vec<Block> {
     let counts = [
         (upgrade.regressed.len(), "device(s) regressed by themselves"),
         (upgrade.incomplete.len(), "device(s) could not be fully compared"),
+        (upgrade.reconfigured.len(), "setting(s) of a device changed as well"),
         (upgrade.missing.len(), "device(s) are missing"),
         (if changed { upgrade.not_upgraded.len() } else { 0 }, "device(s) were not upgraded"),
         (upgrade.damaged.len(), "file(s) are damaged"),
@@ -115,29 +136,43 @@ fn answer(upgrade: &Upgrade) -> Vec<Block> {
     caveats(&upgrade.caveats).chain([heading]).chain(lines.into_iter().map(Block::Text)).collect()
 }
 
-/// A line for each rate of each group.
+/// A line for each rate of each group, then for each device or file that sets the exit code.
 fn csv(upgrade: &Upgrade) -> String {
-    let shifts: Vec<_> = (upgrade.groups.iter())
-        .flat_map(|cohort| cohort.shifts.iter().map(move |shift| (&cohort.path, shift)))
-        .collect();
-    lines(&shifts, |entry| {
-        let (path, shift) = entry.copied().unzip();
+    enum Entry<'a> {
+        Rate(&'a Path, &'a Shift),
+        /// What is the matter with it, and whether that is a regression.
+        Device(&'a Origin, &'a str, bool),
+        Damaged(String),
+    }
+    let rates =
+        upgrade.groups.iter().flat_map(|c| c.shifts.iter().map(|s| Entry::Rate(&c.path, s)));
+    let regressed = upgrade.regressed.iter().map(|n| Entry::Device(&n.origin, &n.message, true));
+    let incomplete = upgrade.incomplete.iter().map(|n| Entry::Device(&n.origin, &n.message, false));
+    let missing = upgrade.missing.iter().map(|o| Entry::Device(o, "it has no new report", false));
+    let damaged =
+        upgrade.damaged.iter().map(|d| Entry::Damaged(format!("{}: {}", d.file, d.message)));
+    let entries: Vec<_> =
+        rates.chain(regressed).chain(incomplete).chain(missing).chain(damaged).collect();
+    lines(&entries, |entry| {
+        let (rate, origin, message) = match entry {
+            Some(&Entry::Rate(path, shift)) => (Some((path, shift)), None, None),
+            Some(&Entry::Device(origin, message, _)) => (None, Some(origin), Some(message)),
+            Some(Entry::Damaged(message)) => (None, None, Some(message.as_str())),
+            None => (None, None, None),
+        };
+        let (path, shift) = rate.unzip();
+        let name = path.map(|path| &path.name).or(origin.map(|origin| &origin.name));
         let mut line = Line::default();
-        line.text("name", path.map(|path| path.name.as_str()));
+        line.text("name", name.map(String::as_str));
         line.text("old_driver", path.map(|path| path.old_driver.as_str()));
         line.text("new_driver", path.map(|path| path.new_driver.as_str()));
-        line.value("list", shift.map(|shift| word(shift.list)));
-        line.text("key", shift.map(|shift| shift.key.as_str()));
-        line.value("contender", shift.map(|shift| shift.contender));
         line.value("devices", shift.map(|shift| shift.devices));
-        line.value("unit", shift.map(|shift| shift.unit));
-        line.value("old", shift.map(|shift| shift.old));
-        line.value("new", shift.map(|shift| shift.new));
-        line.value("ratio", shift.map(|shift| shift.ratio));
-        line.value("ratio_low", shift.map(|shift| shift.interval.low));
-        line.value("ratio_high", shift.map(|shift| shift.interval.high));
-        line.value("change", shift.map(|shift| word(shift.change)));
-        line.value("regression", shift.map(|shift| shift.regression));
+        line.pair(shift.map(|shift| &shift.pair));
+        if let Some(Entry::Device(.., true)) = entry {
+            line.fill("regression", "true");
+        }
+        identify(&mut line, origin);
+        line.text("message", message);
         line.text("caveat", upgrade.caveats.first().map(String::as_str));
         line
     })

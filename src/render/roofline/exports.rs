@@ -16,11 +16,18 @@ const LIMITS_VERSION: u32 = 1;
 const NERSC_KEYWORDS: [&str; 7] =
     ["memroofs", "mem_roof_names", "comproofs", "comp_roof_names", "AI", "FLOPS", "labels"];
 
-fn roofs_of(report: &Report) -> Roofline {
-    report.roofline.clone().unwrap_or_else(|| roofline(report, Vec::new()))
+fn roofs_of(report: &Report) -> Result<Roofline, String> {
+    if report.is_corrupt() {
+        Err("there is nothing to export: the device gave wrong data".into())
+    } else if report.rows.is_empty() && report.roofline.is_none() {
+        Err("this format needs a report from `run` or `roofline`".into())
+    } else {
+        Ok(report.roofline.clone().unwrap_or_else(|| roofline(report, Vec::new())))
+    }
 }
 
 pub fn limits(report: &Report) -> Rendered {
+    let Roofline { compute_roofs, .. } = roofs_of(report)?;
     let mut curves = Vec::new();
     let kinds = grouped(report.rows.iter().map(|row| ((row.op, row.protocol, row.launch), ())));
     for ((op, protocol, launch), _) in kinds {
@@ -46,9 +53,6 @@ pub fn limits(report: &Report) -> Rendered {
     if curves.is_empty() {
         return Err("there are no limits to export: the report has no rows of a free search".into());
     }
-    if report.is_corrupt() {
-        return Err("there are no limits to export: the device gave wrong data".into());
-    }
     let notes = quick_search(report, report.rows.iter()).into_iter().chain(disturbance(report));
     Ok(json(&json!({
         "limits_version": LIMITS_VERSION,
@@ -60,13 +64,13 @@ pub fn limits(report: &Report) -> Rendered {
         "pin_rate_gb_per_s": report.theoretical.pin_rate_gb_per_s,
         "large_traffic_bytes": Regime::large_traffic(report.device.cache_bytes),
         "curves": curves,
-        "compute_roofs": roofs_of(report).compute_roofs,
+        "compute_roofs": compute_roofs,
     })))
 }
 
 /// One roof for each level, the fastest first: a copy's, where there is one.
 pub fn ert(report: &Report) -> Rendered {
-    let Roofline { memory_roofs, compute_roofs, .. } = roofs_of(report);
+    let Roofline { memory_roofs, compute_roofs, .. } = roofs_of(report)?;
     let dram = ridge_roof(&memory_roofs).ok_or(NO_MEMORY_ROOF)?;
     let caches = || memory_roofs.iter().filter(|roof| roof.level == Level::Cache);
     let cache = caches().find(|roof| roof.op == dram.op).or(caches().next());
@@ -102,7 +106,7 @@ const NO_MEMORY_ROOF: &str = "there is no DRAM roof to export: none was measured
                               device's theoretical peak is unknown";
 
 pub fn nersc(report: &Report) -> Rendered {
-    let Roofline { mut memory_roofs, compute_roofs, kernels } = roofs_of(report);
+    let Roofline { mut memory_roofs, compute_roofs, kernels } = roofs_of(report)?;
     ridge_roof(&memory_roofs).ok_or(NO_MEMORY_ROOF)?;
     memory_roofs.sort_by(|a, b| b.gb_per_s.0.total_cmp(&a.gb_per_s.0));
     let name = |text: &str| format!("'{}'", inert(text).replace('\'', "`"));

@@ -1,0 +1,101 @@
+//! A fleet before and after.
+
+use super::*;
+use crate::analysis::fleet::upgrade::{Upgrade, upgrade};
+
+fn upgraded(old: &[Report], new: &[Report]) -> Upgrade {
+    let side = |all: &[Report]| all.iter().map(|r| (Origin::of(r, "file"), r.clone())).collect();
+    upgrade(side(old), side(new), Vec::new(), 0.03)
+}
+
+#[test]
+fn unchanged_noisy_pairs_are_no_regression() {
+    for (seed, deviation) in (0..10).zip([0.005, 0.01, 0.02, 0.04, 0.015].into_iter().cycle()) {
+        let [old, new] = [seed, seed + 100].map(|seed| fleet(512, noise(seed, deviation)));
+        let result = upgraded(&old, &new);
+        assert!(!result.has_regression() && result.is_whole(), "{seed}: {:?}", result.regressed);
+    }
+}
+
+#[test]
+fn a_uniform_drop_is_a_regression_in_a_fleet_of_any_size() {
+    for (count, deviation) in [(1, 0.003), (8, 0.01), (512, 0.04)] {
+        let mut factor = noise(3, deviation);
+        let result =
+            upgraded(&fleet(count, noise(4, deviation)), &fleet(count, || 0.95 * factor()));
+        assert!(result.groups[0].shifts.iter().all(|shift| shift.pair.regression), "{count}");
+        assert!(result.has_regression() && result.regressed.is_empty());
+    }
+}
+
+#[test]
+fn one_fallen_device_is_found_and_so_is_a_large_minority() {
+    let (old, mut new) = (fleet(512, noise(5, 0.005)), fleet(512, noise(6, 0.005)));
+    new[77] = gpu(77, 0.9);
+    let result = upgraded(&old, &new);
+    let [fallen] = &result.regressed[..] else { panic!("{:?}", result.regressed) };
+    assert_eq!(fallen.origin.uuid.as_deref(), Some("GPU-a77"));
+
+    new.splice(..230, fleet(230, || 0.94));
+    assert_eq!(upgraded(&old, &new).regressed.len(), 230);
+}
+
+#[test]
+fn devices_pair_by_uuid_and_group_by_driver() {
+    let old = [gpu(0, 1.0), gpu(1, 0.5), gpu(2, 1.0), gpu(3, 1.0)];
+    let mut new = [gpu(0, 1.0), gpu(1, 0.5), gpu(2, 1.0), gpu(9, 1.0)];
+    (new[0].device.index, new[1].device.index) = (1, 0);
+    new[..2].iter_mut().for_each(|report| report.device.driver = "2.0".into());
+    let result = upgraded(&old, &new);
+    let uuids = [&result.missing, &result.added, &result.not_upgraded]
+        .map(|list| list.iter().filter_map(|origin| origin.uuid.clone()).collect::<String>());
+    assert_eq!(uuids, ["GPU-a3", "GPU-a9", "GPU-a2"]);
+    assert_eq!(result.groups.iter().map(|cohort| cohort.devices).collect::<Vec<_>>(), [1, 2]);
+    assert!(!result.has_regression() && !result.is_whole());
+}
+
+#[test]
+fn a_device_that_now_fails_has_not_passed_an_upgrade() {
+    let (old, mut new) = (fleet(4, || 1.0), fleet(4, || 1.0));
+    new[0].rows.clear();
+    let result = upgraded(&old, &new);
+    assert_eq!((result.incomplete.len(), result.has_regression(), result.paired), (1, false, 3));
+    new[1].rows[0].status = Status::Corrupt;
+    assert!(upgraded(&old, &new).has_regression());
+}
+
+#[test]
+fn a_fall_of_any_number_of_devices_is_a_regression() {
+    for count in [2, 3, 4, 8, 16, 32] {
+        for (fallen, factor) in (1..=count).flat_map(|fallen| [(fallen, 0.5), (fallen, 0.9)]) {
+            let mut new = fleet(count, noise(7, 0.003));
+            new.splice(..fallen, fleet(fallen, || factor));
+            let result = upgraded(&fleet(count, noise(8, 0.003)), &new);
+            assert!(result.has_regression(), "{fallen} of {count} at {factor}");
+        }
+    }
+}
+
+#[test]
+fn small_unchanged_fleets_are_no_regression() {
+    for (seed, count) in (0..100).zip([3, 4, 8, 16].into_iter().cycle()) {
+        let [old, new] = [seed, seed + 100].map(|seed| fleet(count, noise(seed, 0.005)));
+        assert!(!upgraded(&old, &new).has_regression(), "{seed}");
+    }
+}
+
+#[test]
+fn a_changed_setting_is_named_beside_the_driver() {
+    let (old, mut new) = ([checked(0)], [checked(0)]);
+    new[0].device.ecc = Some(false);
+    assert_eq!(upgraded(&old, &new).reconfigured[0].message, "ECC went from on to off");
+}
+
+#[test]
+fn a_device_whose_link_alone_pairs_is_not_fully_compared() {
+    let old = [0, 1, 2, 3].map(checked);
+    let mut new = old.clone();
+    new[3].rows[0].key = "copy/stream/eager/268435456".into();
+    let result = upgraded(&old, &new);
+    assert_eq!((result.incomplete.len(), result.paired), (1, 4));
+}
