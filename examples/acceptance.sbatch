@@ -2,6 +2,7 @@
 #SBATCH --job-name=bwpeak
 #SBATCH --ntasks-per-node=1
 #SBATCH --exclusive
+#SBATCH --no-kill
 #SBATCH --time=5
 #
 # Checks every GPU of the job's nodes, then judges them together. The job ends with that verdict.
@@ -15,10 +16,11 @@ set -euo pipefail
 expected="${1:?give the number of devices to expect}"
 shift
 (($#)) || set -- --device all
-results="bwpeak-$SLURM_JOB_ID"
+# A requeued job keeps its number, and must not count the reports of its first try.
+results="bwpeak-$SLURM_JOB_ID${SLURM_RESTART_COUNT:+-$SLURM_RESTART_COUNT}"
 
 # A bad node must stop neither the others nor the verdict, which will name it.
-srun --label --kill-on-bad-exit=0 --wait=0 \
+srun --label --no-kill --kill-on-bad-exit=0 --wait=0 \
     bwpeak check "$@" --timeout 3m --output "$results/" >/dev/null || true
 
 bwpeak check "$results/" --expect "$expected" --output "$results.html"

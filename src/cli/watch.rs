@@ -33,7 +33,6 @@ impl Watch {
         if let Err(error) = listen(Arc::clone(&cancelled)) {
             console::warning(&format!("Ctrl-C will lose the finished rows: {error}"));
         }
-        worker::follow_orders(Arc::clone(&cancelled));
         let style = ProgressStyle::with_template("[{bar:30}] {pos}/{len} {elapsed} {wide_msg}")
             .unwrap_or_else(|_| ProgressStyle::default_bar())
             .progress_chars("=> ");
@@ -57,7 +56,7 @@ impl Progress for Watch {
             self.last_beat.set(Instant::now());
             worker::tell(Message::Alive);
         }
-        self.cancelled.load(Ordering::Relaxed)
+        self.cancelled.load(Ordering::Relaxed) || worker::is_told_to_stop()
     }
 
     fn take_link(&self) {

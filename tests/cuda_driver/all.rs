@@ -1,13 +1,15 @@
 //! `--device all`, `--serial`, `--timeout` and `--output DIR/`, on eight GPUs.
 
 use std::path::Path;
+use std::time::Duration;
 use std::{fs, thread};
 
+use assert_cmd::Command;
 use serde_json::Value;
 use tempfile::{NamedTempFile, tempdir};
 
 use crate::failures::{DISPENSABLE, tour};
-use crate::fake::{BEST_GB_PER_S, EAGER_LAUNCH_NS, KIB};
+use crate::fake::{BEST_GB_PER_S, COMPLETE, EAGER_LAUNCH_NS, KIB};
 use crate::run::{BEST_COPY, Outcome, Run, assert_timed, bwpeak, sweep};
 
 const GPUS: usize = 8;
@@ -73,7 +75,8 @@ fn the_table_ends_with_a_line_for_each_gpu_and_csv_has_one_heading() {
     assert!(table.contains("cuda:0 Fake GPU 0 - INCOMPLETE cuda:1 Fake GPU 1 7.35 ok"), "{table}");
     assert!(table.contains("cuda:0: cannot open cuda:0"), "{table}");
     let csv = faulty("csv");
-    assert_eq!(csv::Reader::from_reader(csv.as_bytes()).records().flatten().count(), GPUS - 1);
+    assert_eq!(csv::Reader::from_reader(csv.as_bytes()).records().flatten().count(), GPUS);
+    assert!(csv.lines().nth(1).unwrap().contains("cannot open cuda:0"), "{csv}");
 }
 
 #[test]
@@ -195,6 +198,7 @@ fn bad_usage_saves_nothing() {
     let run = on_all(sweep("--kernel nothing")).flag("--output", folder.path());
     run.exits(2).assert_says("error: cuda:7: no copy kernel");
     assert!(names_in(folder.path()).is_empty());
+    on_all(bwpeak("roofline --format limits")).exits(2).assert_only_says("holds one device");
     sweep("--serial").exits(2).assert_only_says("--serial needs --device all");
     for time in ["0", "-1", "soon", "nan", "1e30"] {
         sweep(&format!("--timeout {time}")).exits(2).assert_only_says("a time such as 90s");
@@ -233,4 +237,26 @@ fn a_folder_gets_a_file_for_each_gpu_and_task() {
 
     sweep(&format!("--sizes 4KiB {BEST_COPY}")).flag("--output", &folder).exits(0);
     assert_eq!(names_in(&folder).len(), 2 * GPUS + 1);
+}
+
+#[test]
+fn a_gpu_that_cannot_be_named_is_in_every_format() {
+    for command in [CHECK, "link --quick --sizes 4KiB --ring 1MiB", "run --quick --sizes 4KiB"] {
+        let run = |format| {
+            let run = bwpeak(&format!("{command} --device all --format {format}"));
+            run.with("DEVICES", 2).with("FAULT_1", "cuDeviceGetName").exits(3).stdout
+        };
+        for format in ["table", "json", "csv", "markdown", "html", "prometheus"] {
+            assert!(run(format).contains("unknown"), "{command}, {format}");
+        }
+    }
+}
+
+#[test]
+fn a_worker_that_hangs_in_the_driver_does_not_outlive_its_supervisor() {
+    let mut worker = Command::new(env!("CARGO_BIN_EXE_bwpeak"));
+    worker.env("LD_LIBRARY_PATH", &*COMPLETE).env("BWPEAK_WORKER", "cuda:0");
+    worker.env("FAKE_CUDA_FAULT", "cuInit").env("FAKE_CUDA_FAULT_KIND", "hang");
+    // Its stdin ends at once, as when the supervisor is killed.
+    worker.write_stdin("").timeout(Duration::from_secs(100)).assert().code(3);
 }

@@ -73,7 +73,7 @@ fn check_names_damaged_files_and_still_finds_the_outlier() {
     assert_shows(&table, "cuda:5 GPU-f5f5f5f5: low:");
     assert_shows(&table, "10.0% under the median of 7 like devices");
     let json = on(&folder, "check --min 1 --format json", 1);
-    assert_eq!(json.column("findings", "device"), ["cuda:5"]);
+    assert_eq!(json.column("findings", "selector"), ["cuda:5"]);
     assert!(json.column("damaged", "file").contains(&cut.to_str().unwrap()));
     let csv = on(&folder, "check --min 1 --format csv", 1).stdout;
     assert_eq!(csv::Reader::from_reader(csv.as_bytes()).records().flatten().count(), 7 + 2);
@@ -86,6 +86,7 @@ fn a_folder_of_live_checks_keeps_their_limit() {
         let live = on_all(bwpeak(&format!("{CHECK} --min {limit}")));
         live.flag("--output", folder.path()).exits(code);
         assert_eq!(on(&folder, "check --format json", code).report["devices"], 8);
+        bwpeak("check").flag("--", &file_of(folder.path(), 0)).exits(code);
     }
 }
 
@@ -123,8 +124,70 @@ fn compare_judges_an_upgrade() {
 
     fs::remove_file(file_of(after.path(), 7)).unwrap();
     assert_shows(&compared(3), "Missing from the new reports (1)");
+    let csv = bwpeak("compare --format csv").flag("--", before.path());
+    let csv = csv.and(after.path().to_str().unwrap()).exits(3).stdout;
+    assert!(csv.lines().any(|line| line.contains("cuda:7") && line.contains("no new report")));
 
     (0..7).for_each(|gpu| edit(after.path(), gpu, |report| slowed(report, 0.95)));
     assert_shows(&compared(1), "to 999: 7 device(s)");
     assert_shows(&compared(1), "-5.0%");
+}
+
+#[test]
+fn a_gpu_that_loses_its_name_replaces_its_own_pass_until_it_is_mended() {
+    for function in ["cuDeviceGetName", "cuDeviceGetUuid_v2"] {
+        let folder = tempdir().unwrap();
+        let live = || on_all(bwpeak(&format!("{CHECK} --min 1"))).flag("--output", folder.path());
+        live().exits(0);
+        let sick = live().with("FAULT_2", function).finish();
+        let survey = on(&folder, "check --format json", sick.code);
+        assert_eq!(survey.report["devices"], 8, "{function}");
+        assert_eq!(survey.report["superseded"], 1, "{function}");
+        // Reports are dated to the second, and of two in one second the worse stands.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        live().exits(0);
+        on(&folder, "check --expect 8", 0);
+    }
+}
+
+#[test]
+fn wrong_data_or_arithmetic_outlasts_a_later_pass() {
+    let faults = [("run", "CORRUPT_AT", 1 << 20), ("roofline", "CORRUPT_FMA", 1)];
+    for (command, setting, value) in faults {
+        let folder = tempdir().unwrap();
+        let run = || bwpeak(command).and("--quick --sizes 1MiB").flag("--output", folder.path());
+        run().with(setting, value).exits(1);
+        run().exits(0);
+        assert_shows(&on(&folder, "check --min 1", 1), "1 corrupt");
+    }
+}
+
+#[test]
+fn a_summary_saved_among_the_reports_is_not_one_of_them() {
+    let folder = measured();
+    for _ in 0..2 {
+        let check = bwpeak("check --min 1").flag("--output", &folder.path().join("all.json"));
+        check.flag("--", folder.path()).exits(0);
+    }
+}
+
+#[test]
+fn json_lines_are_a_fleet_and_a_cut_line_costs_only_itself() {
+    let folder = tempdir().unwrap();
+    let (all, one) = (folder.path().join("all.jsonl"), folder.path().join("one.jsonl"));
+    let run = || sweep(&format!("--sizes 1MiB {BEST_COPY}"));
+    on_all(run()).flag("--output", &all).exits(0);
+    let compared = bwpeak("compare").flag("--", &all).and(all.to_str().unwrap()).exits(0);
+    assert_shows(&compared, "8 device(s) paired");
+
+    let text = fs::read(&all).unwrap();
+    fs::write(&all, &text[..text.len() - 99]).unwrap();
+    assert_shows(&on(&folder, "check --min 1", 2), "7 device(s): 7 normal");
+
+    let printed = run().flag("--output", &one).exits(0).report;
+    let saved = fs::read_to_string(one).unwrap();
+    assert_eq!(
+        (saved.matches('\n').count(), serde_json::from_str(&saved).ok()),
+        (1, Some(printed))
+    );
 }

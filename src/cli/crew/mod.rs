@@ -3,6 +3,7 @@
 //! A call that hangs in a driver cannot be interrupted, and one that crashes takes its process
 //! along. So the supervisor never loads a driver, not even to count the GPUs.
 
+mod ending;
 mod policy;
 mod process;
 mod supervisor;
@@ -12,17 +13,17 @@ use super::flags::{Format, Measuring};
 use super::output::Output;
 use super::{Exit, Failure, Outcome, console};
 use crate::backend::{self, Selector};
-use crate::measure::CACHES_IN_RING;
-use crate::render::{self, Attendance};
-use crate::report::{Method, Report};
-use crate::warning::Warning;
+use crate::render;
+use crate::report::Report;
+use ending::{Ending, first_error};
 use policy::Policy;
-use supervisor::{Account, Supervisor};
-use worker::{Measured, Message};
+use supervisor::Supervisor;
+use worker::Message;
 
 /// The command's whole outcome, or `None` if this process is to measure.
 pub fn take_over(flags: &Measuring, output: &Output) -> Option<Outcome> {
     let is_all = flags.device == Some(Selector::All);
+    worker::follow_orders();
     match worker::job() {
         Some(worker::LIST_GPUS) => Some(list_gpus()),
         Some(_) => None,
@@ -47,7 +48,7 @@ fn on_one(flags: &Measuring, output: &Output) -> Exit {
     let exit = report.as_ref().map_or(*exit, |report| {
         output.write(*exit, |format| match format {
             Format::Table => Ok(table.clone()),
-            Format::Csv if !csv.is_empty() => Ok(csv.clone()),
+            Format::Csv => Ok(csv.clone()),
             _ => render::report(report, format),
         })
     });
@@ -62,6 +63,9 @@ fn on_all(flags: &Measuring, output: &Output) -> Outcome {
         let cause = listing.trouble.unwrap_or_else(|| first_error(&listing.remarks).into());
         return Err(Failure::not_measured(format!("--device all: {cause}")));
     };
+    if flags.format.is_export() && gpus.len() > 1 {
+        return Err(Failure::usage(render::ONE_DEVICE));
+    }
     let at_once = if flags.serial { 1 } else { gpus.len() };
     let endings = supervisor.run(&gpus, at_once, |account| Ending::of(account, flags, output));
     drop(supervisor);
@@ -75,7 +79,7 @@ fn on_all(flags: &Measuring, output: &Output) -> Outcome {
             Format::Table => {
                 Ok(render::roll_call(&endings.iter().map(Ending::attendance).collect::<Vec<_>>()))
             }
-            Format::Csv if endings.iter().any(|ending| !ending.csv.is_empty()) => {
+            Format::Csv => {
                 render::joined_csv(&endings.iter().map(|e| e.csv.clone()).collect::<Vec<_>>())
             }
             _ => render::several(&reports, format),
@@ -88,64 +92,4 @@ fn on_all(flags: &Measuring, output: &Output) -> Outcome {
     }
     faults.iter().for_each(|fault| console::error(fault));
     Ok(exit)
-}
-
-fn first_error(remarks: &[String]) -> &str {
-    remarks.iter().find_map(|line| line.strip_prefix("error: ")).unwrap_or_default()
-}
-
-/// How it went with one device.
-struct Ending {
-    device: String,
-    exit: Exit,
-    /// `None` if the driver would not even say what the device is, or for bad usage.
-    report: Option<Report>,
-    table: String,
-    csv: String,
-    /// Lines for stderr.
-    remarks: Vec<String>,
-}
-
-impl Ending {
-    /// Saves into a folder at once, since a scheduler may kill the command before the last ends.
-    fn of(account: Account, flags: &Measuring, output: &Output) -> Ending {
-        let Account { job, found, measured, mut remarks, trouble, exit, .. } = account;
-        let mut exit = exit.unwrap_or(Exit::NotMeasured);
-        remarks.extend(trouble.iter().map(|trouble| format!("error: {trouble}")));
-        let (mut report, [table, csv], cause) = match measured {
-            Some(Measured { report, table, csv, exit: its_own }) => {
-                exit = exit.graver(its_own);
-                (Some(report), [table, csv], trouble)
-            }
-            // An empty report keeps the device from going unnoticed among its siblings.
-            None => {
-                let blank = found.filter(|_| exit != Exit::Usage).map(|found| {
-                    let ring_bytes = CACHES_IN_RING * found.info.cache_bytes;
-                    let method = Method { search: flags.effort(), ring_bytes };
-                    Report::new(flags.begin(), found.info, found.theoretical, method)
-                });
-                (blank, Default::default(), trouble.or_else(|| Some(first_error(&remarks).into())))
-            }
-        };
-        if let Some(report) = &mut report {
-            cause.into_iter().for_each(|cause| report.warn(Warning::Abandoned { cause }));
-            if let Err(failure) = output.save_in_folder(report) {
-                remarks.push(format!("error: {}", failure.message));
-                exit = exit.graver(failure.exit);
-            }
-        }
-        Ending { device: job, exit, report, table, csv, remarks }
-    }
-
-    fn attendance(&self) -> Attendance<'_> {
-        let outcome = match self.exit {
-            Exit::Done => "ok",
-            Exit::Failed => "FAILED",
-            Exit::Usage => "ERROR",
-            Exit::NotMeasured => "INCOMPLETE",
-        };
-        let cause = if self.exit == Exit::Done { "" } else { first_error(&self.remarks) };
-        let (device, report, table) = (&self.device, self.report.as_ref(), &self.table);
-        Attendance { device, report, table, outcome, cause }
-    }
 }

@@ -9,6 +9,9 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 /// For finishing a sample and handing over the finished rows.
 pub const GRACE: Duration = Duration::from_secs(5);
 
+/// A supervisor that did not run for this long was suspended, and its workers with it.
+pub const SUSPENSION: Duration = Duration::from_secs(2);
+
 /// Short beside any measurement, and long enough to leave the processor to the workers.
 pub const POLL: Duration = Duration::from_millis(10);
 

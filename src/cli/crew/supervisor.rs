@@ -1,10 +1,11 @@
 //! Starting workers, passing the host link from one to the next, and giving up those that hang.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use super::policy::{POLL, Policy};
+use super::policy::{POLL, Policy, SUSPENSION};
 use super::process::{Heard, Process};
 use super::worker::{Measured, Message};
 use crate::backend::Found;
@@ -61,8 +62,13 @@ impl Supervisor {
         // The first has the link.
         let mut link_queue = VecDeque::new();
         let mut results = Vec::new();
+        let mut last_pass = self.started.elapsed();
         while results.len() < jobs.len() {
             let now = self.started.elapsed();
+            let gap = now - mem::replace(&mut last_pass, now);
+            if gap > SUSPENSION {
+                running.iter_mut().for_each(|one| one.last_heard += gap);
+            }
             self.stopping = self.stopping.take().or_else(|| Some((now, self.reason_to_stop(now)?)));
             while running.len() < at_once
                 && let Some((position, job)) = waiting.pop_front()

@@ -3,9 +3,9 @@
 //! A worker writes a `Message` on each line of stdout. A line on its stdin gives it the host link,
 //! and the end of its stdin asks it to stop, which also happens if the supervisor is killed.
 
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, LazyLock};
 use std::{io, thread};
 
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,7 @@ pub const LIST_GPUS: &str = "list";
 pub const AS_GIVEN: &str = "as-given";
 
 static LINK_IS_OURS: AtomicBool = AtomicBool::new(false);
+static TOLD_TO_STOP: AtomicBool = AtomicBool::new(false);
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
@@ -75,11 +76,16 @@ pub fn tell(message: Message) {
     }
 }
 
-/// Sets `cancelled` when the supervisor asks, and ends the process if the work does not stop.
-pub fn follow_orders(cancelled: Arc<AtomicBool>) {
-    let follow = move || {
+pub fn is_told_to_stop() -> bool {
+    TOLD_TO_STOP.load(SeqCst)
+}
+
+/// Ends the process if it is told to stop and does not. It must run before the driver is loaded,
+/// which can hang too.
+pub(super) fn follow_orders() {
+    let follow = || {
         io::stdin().lines().map_while(Result::ok).for_each(|_| LINK_IS_OURS.store(true, SeqCst));
-        cancelled.store(true, SeqCst);
+        TOLD_TO_STOP.store(true, SeqCst);
         // A supervisor that is alive gets there first.
         thread::sleep(2 * GRACE);
         signal_hook::low_level::exit(Exit::NotMeasured as i32);
