@@ -1,17 +1,20 @@
-//! Reports that real GPUs saved in format 1. Every later version must open them, whole.
+//! Reports saved in format 1. Every later version must open them, whole.
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Deserializer, Value};
 
 use crate::exits;
 
-fn paths() -> Vec<String> {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1");
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let paths: Vec<_> = entries.map(|path| path.display().to_string()).collect();
-    assert!(!paths.is_empty());
-    paths
+const SIMULATED: &str = "tests/data/format-1/simulated.jsonl";
+
+fn real() -> [String; 6] {
+    ["h100-check", "h100-link", "h100-roofline", "h100-run", "h200-memcpy", "h200-run"]
+        .map(|name| format!("tests/data/format-1/{name}.json"))
+}
+
+fn values(text: &str) -> Value {
+    Deserializer::from_str(text).into_iter::<Value>().map(Result::unwrap).collect()
 }
 
 /// A later version may add fields, but may not lose or change one.
@@ -19,7 +22,8 @@ fn assert_keeps(opened: &Value, saved: &Value, path: &str) {
     match (opened, saved) {
         (Value::Object(_), Value::Object(fields)) => {
             for (name, value) in fields {
-                assert_keeps(&opened[name], value, &format!("{path}.{name}"));
+                let path = format!("{path}.{name}");
+                assert_keeps(opened.get(name).expect(&path), value, &path);
             }
         }
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
@@ -31,15 +35,29 @@ fn assert_keeps(opened: &Value, saved: &Value, path: &str) {
 
 #[test]
 fn every_saved_value_survives_being_opened() {
-    for path in paths() {
-        let saved = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-        assert_keeps(&exits(0, &format!("report '{path}' --format json")).json(), &saved, &path);
+    for path in real().into_iter().chain([SIMULATED.into()]) {
+        let opened = exits(0, &format!("report '{path}' --format json")).stdout;
+        assert_keeps(&values(&opened), &values(&fs::read_to_string(&path).unwrap()), &path);
+    }
+}
+
+#[test]
+fn each_report_of_a_troubled_run_can_be_shown() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("report.json");
+    for line in fs::read_to_string(SIMULATED).unwrap().lines() {
+        fs::write(&path, line).unwrap();
+        let report = &values(line)[0];
+        for format in ["table", "csv", "markdown", "html", "prometheus"] {
+            let shown = exits(0, &format!("report {path:?} --format {format}")).stdout;
+            assert!(shown.contains(report["device"]["name"].as_str().unwrap()), "{format}: {line}");
+        }
     }
 }
 
 #[test]
 fn each_can_be_drawn_and_is_judged_normal() {
-    for path in paths() {
+    for path in real() {
         assert!(exits(0, &format!("report '{path}' --format html")).stdout.contains("NVIDIA H"));
         assert!(exits(0, &format!("check '{path}'")).stdout.contains("Verdict: normal"));
     }
@@ -47,7 +65,7 @@ fn each_can_be_drawn_and_is_judged_normal() {
 
 #[test]
 fn a_run_is_judged_against_our_own_curve_for_that_part() {
-    for path in paths().iter().filter(|path| path.ends_with("-run.json")) {
+    for path in real().iter().filter(|path| path.ends_with("-run.json")) {
         let report = exits(0, &format!("check '{path}' --format json")).json();
         let source = report["verdicts"][0]["expected"]["source"].as_str().unwrap();
         assert!(source.contains("the tuned copy") && source.contains("stream; bwpeak"), "{source}");
