@@ -47,6 +47,7 @@ def empty_launch(limits: Json, protocol: str, launch: str) -> float:
 
 def at_size(limits: Json, curve: Json, traffic: int) -> Time | None:
     large, pin_rate = limits["large_traffic_bytes"], limits["pin_rate_gb_per_s"]
+    cache = limits["device"]["cache_bytes"]
     floor = empty_launch(limits, curve["protocol"], curve["launch"])
     points = [(point["traffic_bytes"], point["seconds"]) for point in curve["points"]]
     near, seconds = min(points, key=lambda point: abs(point[0] - traffic))
@@ -57,7 +58,7 @@ def at_size(limits: Json, curve: Json, traffic: int) -> Time | None:
         if x0 <= traffic < x1:
             between = on_line(x0, y0, x1, y1, traffic)
             # Where the cache runs out, the bend may lie just under the upper row.
-            if curve["protocol"] == "hot" and x1 > limits["device"]["cache_bytes"] / 2 and x0 < large:
+            if curve["protocol"] == "hot" and x1 > cache / 2 and x0 < large:
                 if x1 > WIDEST_BEND * x0:
                     return None
                 if (still_cached := on_line(0, min(floor, y0), x0, y0, traffic)) < between:
