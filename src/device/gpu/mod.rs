@@ -10,6 +10,7 @@ mod link;
 mod node;
 mod pieces;
 mod rows;
+mod scrub;
 mod shapes;
 mod sides;
 mod timing;
@@ -17,6 +18,7 @@ mod timing;
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
 use std::slice;
+use std::time::Instant;
 
 use memmap2::MmapRaw;
 
@@ -36,6 +38,7 @@ use crate::device::{
 };
 use crate::kernel::{FixedAxes, Kernel, Op, Pattern, Support, Variant, Workload, abi};
 use gate::Gate;
+use scrub::Scrub;
 
 /// A full launch queue blocks the host, which would then never open the gate.
 const QUEUE_DEPTH: usize = 128;
@@ -86,6 +89,7 @@ pub struct Gpu<D: Driver> {
     /// Where the other streams leave the first, then where each joins it again.
     fork: Vec<D::Event>,
     buffers: Vec<Storage<D>>,
+    scrub: Scrub,
     /// Held while there are host buffers.
     binding: Option<numa::Binding>,
     scratch: (D::Memory, u64),
@@ -119,6 +123,7 @@ impl<D: Driver> Gpu<D> {
             events: Default::default(),
             fork: Vec::new(),
             buffers: Vec::new(),
+            scrub: Scrub::default(),
             binding: None,
             scratch: driver.allocate(SCRATCH_BYTES as u64)?,
             chain: Laid::default(),
@@ -266,6 +271,7 @@ impl<D: Driver> Device for Gpu<D> {
 
     fn allocate(&mut self, bytes: u64) -> Result<Buffer> {
         let (_memory, address) = self.driver.allocate(bytes)?;
+        self.scrub.hold(bytes);
         self.buffers.push(Storage::Device { _memory, address });
         Ok(Buffer { index: self.buffers.len() - 1, bytes, host: None })
     }
@@ -281,6 +287,7 @@ impl<D: Driver> Device for Gpu<D> {
     fn release(&mut self) {
         self.settle();
         self.buffers.clear();
+        self.scrub.release_held(Instant::now());
         self.list = None;
         self.binding = None;
         self.chain = Laid::default();

@@ -4,6 +4,8 @@
 //! Within a page, a piece's side is the parity of some bits of its address. Each page may flip it.
 //! Side 0 is that of multiprocessor 0.
 
+use std::time::Instant;
+
 use super::{Driver, Geometry, Gpu, PAGE_BYTES, Storage};
 use crate::device::{Buffer, Error, Result};
 use crate::kernel::Assembly;
@@ -94,6 +96,9 @@ impl<D: Driver> Gpu<D> {
             let times = self.times(timer, 0, (first, PAGE_BYTES), count)?;
             Ok(times.into_iter().map(|time| time <= rule.cut).collect())
         })?;
+        // About as many pages again were tried, and are now freed.
+        self.scrub.release(bytes, Instant::now());
+        self.scrub.hold(bytes);
         self.buffers.push(Storage::Chosen { _memory, address });
         Ok(Buffer { index: self.buffers.len() - 1, bytes, host: None })
     }
