@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::ops::RangeInclusive;
 
 use super::search::Trials;
 use super::space::{Group, group};
@@ -108,32 +109,37 @@ impl Ladder {
     }
 
     fn best_step(&self, trials: &mut dyn Trials) -> Result<i32> {
-        let mut coarse = self.fastest((0..=LAST_STEP).step_by(STRIDE as usize), trials)?;
-        while (LOWEST_STEP..=0).contains(&coarse)
-            && self.fastest([coarse, coarse - STRIDE].into_iter(), trials)? != coarse
-        {
-            coarse -= STRIDE;
+        // A sample can be too slow and never too fast, so the fastest of them all stands.
+        let mut best = (0, f64::INFINITY);
+        let mut best_after = |steps: RangeInclusive<i32>, stride: i32| {
+            for step in steps.step_by(stride as usize) {
+                if let Some(seconds) = trials.sample(&self.at(step), Length::Full)?
+                    && seconds < best.1
+                {
+                    best = (step, seconds);
+                }
+            }
+            Ok(best.0)
+        };
+        let mut coarse = best_after(0..=LAST_STEP, STRIDE)?;
+        // Each test looks a stride further than it must, so that one slow sample cannot end the scan.
+        while (LOWEST_STEP..=STRIDE).contains(&coarse) {
+            let lower = best_after(coarse - 2 * STRIDE..=coarse - STRIDE, STRIDE)?;
+            if lower == coarse {
+                break;
+            }
+            coarse = lower;
         }
         // What lies past a pace that was kept can only be slower.
-        self.fastest(coarse - STRIDE + 1..=coarse + 1, trials)
-    }
-
-    fn fastest(&self, steps: impl Iterator<Item = i32>, trials: &mut dyn Trials) -> Result<i32> {
-        let mut best = (0, f64::INFINITY);
-        for step in steps {
-            if let Some(seconds) = trials.sample(&self.at(step), Length::Full)?
-                && seconds < best.1
-            {
-                best = (step, seconds);
-            }
-        }
-        Ok(best.0)
+        best_after(coarse - STRIDE + 1..=coarse + 1, 1)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
+
+    use itertools::Itertools;
 
     use super::*;
     use crate::device::Grid;
@@ -143,13 +149,16 @@ mod tests {
     struct Memory {
         limit_ns: f64,
         samples: usize,
+        /// The number of a sample that something else slows down.
+        disturbed: Option<usize>,
     }
 
     impl Trials for Memory {
         fn sample(&mut self, config: &Config, _: Length) -> Result<Option<f64>> {
             self.samples += 1;
             let period = f64::from(config.shape.period.unwrap());
-            Ok(Some(if period < self.limit_ns { 1.03 * self.limit_ns } else { period }))
+            let time = if period < self.limit_ns { 1.03 * self.limit_ns } else { period };
+            Ok(Some(if self.disturbed == Some(self.samples) { 1.165 * time } else { time }))
         }
 
         fn spent(&self) -> Duration {
@@ -167,10 +176,22 @@ mod tests {
     fn the_shortest_period_that_the_memory_keeps_is_found_to_a_step_in_few_samples() {
         let ladder = ladder(17.8e-6);
         for limit_ns in (15_000..19_900).step_by(37).map(f64::from) {
-            let mut memory = Memory { limit_ns, samples: 0 };
+            let mut memory = Memory { limit_ns, samples: 0, disturbed: None };
             let found = ladder.at(ladder.best_step(&mut memory).unwrap()).shape.period.unwrap();
             assert!((0.0..=55.0).contains(&(f64::from(found) - limit_ns)), "{found}, {limit_ns}");
             assert!(memory.samples <= 20 || limit_ns < 17_800.0, "{}", memory.samples);
+        }
+    }
+
+    #[test]
+    fn one_slow_sample_costs_at_most_a_stride_however_high_the_bound_was() {
+        for (shortest, disturbed) in
+            [11.1e-6, 11.25e-6, 12e-6, 13.1e-6].into_iter().cartesian_product(1..60)
+        {
+            let ladder = ladder(shortest);
+            let mut memory = Memory { limit_ns: 11_350.0, samples: 0, disturbed: Some(disturbed) };
+            let found = ladder.at(ladder.best_step(&mut memory).unwrap()).shape.period.unwrap();
+            assert!((11_350..=11_515).contains(&found), "{found}, {shortest}, {disturbed}");
         }
     }
 
