@@ -105,6 +105,24 @@ fn a_killed_check_of_a_node_leaves_no_folder_that_passes() {
 }
 
 #[test]
+fn a_gpu_that_cannot_be_listed_leaves_no_folder_that_passes_until_it_is_back() {
+    for slices in [1, 2] {
+        let folder = tempdir().unwrap();
+        let judge = || bwpeak(&format!("check {}", folder.path().display()));
+        let check = |lost: u32| {
+            let run = bwpeak("check --quick --sizes 256KiB --min 1 --device all --serial");
+            let run = run.with("LINK_GENERATION", 1).with("MIG_SLICES", slices);
+            run.with("LOST_DEVICES", lost).flag("--output", folder.path())
+        };
+        check(1).exits(3);
+        let judged = judge().and("--format json").exits(3);
+        assert!(judged.stdout.contains("NVML cannot describe GPU 1"), "{judged}");
+        check(0).exits(0);
+        judge().exits(0);
+    }
+}
+
+#[test]
 fn a_forced_end_still_tells_of_wrong_data() {
     for flags in ["", "--timeout 1h"] {
         let trace = tempfile::NamedTempFile::new().unwrap();

@@ -1,9 +1,10 @@
 // MIG, as NVML lists it. CUDA shows the one slice that CUDA_VISIBLE_DEVICES names, or else the first.
 //
 //   FAKE_CUDA_MIG_SLICES         the only GPU is divided into so many
+//   FAKE_CUDA_LOST_DEVICES       NVML counts so many more GPUs, and cannot reach them
 #include "fake.h"
 
-enum { NOT_SUPPORTED = 3, NOT_FOUND = 6, MOST_SLICES = 7, FIRST_SLICE_HANDLE = 100 };
+enum { NOT_SUPPORTED = 3, NOT_FOUND = 6, GPU_IS_LOST = 15, MOST_SLICES = 7, FIRST_SLICE_HANDLE = 100 };
 
 // Every byte of the visible slice's UUID; 0 without MIG.
 u8 slice_byte(void) {
@@ -13,13 +14,13 @@ u8 slice_byte(void) {
 }
 
 API nvmlDeviceGetCount_v2(u32 *devices) {
-    *devices = SETTING(DEVICES, 1);
+    *devices = SETTING(DEVICES, 1) + SETTING(LOST_DEVICES, 0);
     return SUCCESS;
 }
 
 API nvmlDeviceGetHandleByIndex_v2(u32 index, uintptr_t *device) {
     *device = 1 + index;
-    return SUCCESS;
+    return index < SETTING(DEVICES, 1) ? SUCCESS : GPU_IS_LOST;
 }
 
 API nvmlDeviceGetMigMode(__attribute__((unused)) void *device, u32 *current, u32 *pending) {

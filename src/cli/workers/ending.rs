@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use super::supervisor::Account;
 use crate::analysis::early_stop;
 use crate::base::warning::Warning;
-use crate::cli::Exit;
 use crate::cli::channel::{Level, Remark};
 use crate::cli::flags::Measuring;
 use crate::cli::output::Output;
+use crate::cli::{Exit, Outcome};
 use crate::device::{Backend, DeviceInfo, Found, Selector};
 use crate::format::{self, Format};
 use crate::measure::CACHES_IN_RING;
@@ -83,22 +83,31 @@ impl Ending {
             shown.and_then(|report| format::focused(report, output.focus, Format::Table).ok());
         let table = table.unwrap_or_default();
         let mut ending = Ending { device: job, exit, report, table, remarks, saved: None };
-        ending.save(ending.report.clone(), output);
+        ending.save(output);
         ending
     }
 
-    /// The report, marked so that it cannot pass for the whole host's.
-    pub fn unfinished(&self, cause: String) -> Option<Report> {
-        let mut report = self.report.clone()?;
-        report.warn(Warning::Abandoned { cause });
-        report.verdicts.extend(early_stop(&report).filter(|_| !report.verdicts.is_empty()));
-        Some(report)
+    /// Marks the report, so that it cannot pass for the whole host's.
+    pub fn mark_unfinished(&mut self, cause: String) {
+        self.report = self.report.take().map(|report| unfinished(report, cause));
     }
 
-    /// Saves a report in place of this device's earlier one.
-    pub fn save(&mut self, report: Option<Report>, output: &Output) {
-        let Some(report) = report else { return };
-        match output.save_in_folder(&report) {
+    /// Saves the report in place of this device's earlier one.
+    pub fn save(&mut self, output: &Output) {
+        if let Some(report) = &self.report {
+            self.note_saving(output.save_in_folder(report));
+        }
+    }
+
+    /// The same, with the mark in the file alone.
+    pub fn save_unfinished(&mut self, cause: String, output: &Output) {
+        if let Some(report) = self.report.clone() {
+            self.note_saving(output.save_in_folder(&unfinished(report, cause)));
+        }
+    }
+
+    fn note_saving(&mut self, saving: Outcome<Option<PathBuf>>) {
+        match saving {
             Ok(file) => {
                 // Wrong data changes the name. If the earlier file stays, it gives way to this one.
                 let earlier = self.saved.take().filter(|earlier| file.as_ref() != Some(earlier));
@@ -123,6 +132,12 @@ impl Ending {
         let cause = if self.exit == Exit::Done { "" } else { first_error(&self.remarks) };
         Attendance { device: &self.device, report: self.report.as_ref(), outcome, cause }
     }
+}
+
+fn unfinished(mut report: Report, cause: String) -> Report {
+    report.warn(Warning::Abandoned { cause });
+    report.verdicts.extend(early_stop(&report).filter(|_| !report.verdicts.is_empty()));
+    report
 }
 
 /// A GPU that the driver counted, and would not describe.

@@ -113,20 +113,28 @@ fn on_all(
     // If this process is killed, the folder must not hold a node that seems to have passed. So the
     // first report to arrive is saved as unfinished, until all else is saved.
     let mut held_back = None;
+    let is_the_only_result = gpus.len() == 1 && node.is_none() && faults.is_empty();
     let mut endings = supervisor.run(&gpus, at_once, |account| {
-        if (gpus.len() == 1 && node.is_none()) || held_back.is_some() {
+        if is_the_only_result || held_back.is_some() {
             return Ending::of(account, flags, output, conclude);
         }
         let mut ending = Ending::of(account, flags, &output.unsaved(), conclude);
         held_back = ending.report.as_ref().map(|_| ending.device.clone());
         let cause = "it was killed, or still runs, with more of this host's results to come";
-        ending.save(ending.unfinished(cause.into()), output);
+        ending.save_unfinished(cause.into(), output);
         ending
     });
     let between = node.and_then(|node| between(node, &mut endings, &mut supervisor, flags, output));
     drop(supervisor);
-    if let Some(ending) = endings.iter_mut().find(|e| held_back.as_ref() == Some(&e.device)) {
-        ending.save(ending.report.clone(), output);
+    let held_back = endings.iter().position(|e| held_back.as_ref() == Some(&e.device));
+    // A GPU that was not listed has no report of its own to fail.
+    if let Some(place) = held_back.filter(|_| !faults.is_empty()) {
+        let why = faults.join("; ");
+        endings[place].mark_unfinished(format!("not every GPU was measured: {why}"));
+    }
+    let with_peers = between.as_ref().map(|_| 0);
+    for place in with_peers.into_iter().chain(held_back).dedup() {
+        endings[place].save(output);
     }
 
     let shown = || {
@@ -159,7 +167,8 @@ fn on_all(
     Ok(exit)
 }
 
-/// `None` if a GPU could not be measured alone: it would only hang or fail again.
+/// Its results join the first GPU's report. `None` if a GPU could not be measured alone: it would
+/// only hang or fail again.
 fn between(
     node: &NodeJob,
     endings: &mut [Ending],
@@ -183,10 +192,8 @@ fn between(
         _ if ending.exit == Exit::Done => {}
         _ => {
             let why = first_error(&ending.remarks);
-            first.report =
-                first.unfinished(format!("nothing was measured between the GPUs, since {why}"));
+            first.mark_unfinished(format!("nothing was measured between the GPUs, since {why}"));
         }
     }
-    first.save(first.report.clone(), output);
     Some(ending)
 }
