@@ -125,9 +125,9 @@ struct Launch {
     name: String,
     /// Its grid and block.
     shape: String,
-    /// Such as `sm_90`. It stands in for the GPU's name.
+    /// Such as `sm_90`.
     target: Option<String>,
-    gpu: Option<String>,
+    gpu_name: Option<String>,
     line: usize,
     metrics: HashMap<Metric, f64>,
 }
@@ -137,7 +137,7 @@ impl Launch {
         if name.eq_ignore_ascii_case("device__attribute_display_name")
             && cell.contains(char::is_alphabetic)
         {
-            self.gpu = Some(cell.into());
+            self.gpu_name = Some(cell.into());
         }
         let Some(metric) = Metric::of(name, unit) else { return Ok(()) };
         if let Some(value) = metric.value(cell, unit).map_err(|cause| format!("{name}: {cause}"))? {
@@ -145,6 +145,10 @@ impl Launch {
             *kept = kept.max(value);
         }
         Ok(())
+    }
+
+    fn gpu(&self) -> Option<&str> {
+        self.gpu_name.as_deref().or(self.target.as_deref())
     }
 
     fn get(&self, metric: Metric) -> Option<f64> {
@@ -156,7 +160,7 @@ impl Launch {
         let to_dram = self.get(Metric::DramWritten);
         // A kernel can write a sector many times, but no more than a cache of them stays behind.
         let to_cache = self.get(Metric::L2WriteSectors).map(|sectors| {
-            let listed = || spec::cache_bytes_to_assume(self.gpu.as_deref().unwrap_or("")) as f64;
+            let listed = || spec::cache_bytes_to_assume(self.gpu().unwrap_or("")) as f64;
             let most =
                 to_dram.map(|bytes| bytes + self.get(Metric::CacheBytes).unwrap_or_else(listed));
             // The sectors leave out atomics.
@@ -226,7 +230,7 @@ impl Launch {
             counted => counted,
         };
         let (unit, flops) = arithmetic.unwrap_or((Unit::Fp32Vector, 0.0));
-        let (gpu, note) = (self.gpu.clone(), note.map(String::from));
+        let (gpu, note) = (self.gpu().map(String::from), note.map(String::from));
         let timed = launch(self.name.clone(), seconds, TimedWith::Ncu);
         Ok(UserKernel { moved, flops, unit, gpu, note, ..timed })
     }
@@ -288,8 +292,7 @@ impl Reader {
                 let shape = format!("{}{}", cell("gridsize"), cell("blocksize"));
                 let target = cell("cc").parse().ok().map(|cc: f64| format!("sm_{:.0}", 10.0 * cc));
                 let name = cell("kernelname").into();
-                let (gpu, line) = (target.clone(), number);
-                (Launch { id, name, shape, target, gpu, line, ..Launch::default() }, other)
+                (Launch { id, name, shape, target, line: number, ..Launch::default() }, other)
             }
         };
         if value.is_some() {
@@ -313,7 +316,7 @@ impl Reader {
 
     fn keep(&mut self, launch: Launch) -> Result<(), String> {
         let more = launch.kernel()?;
-        let key = (launch.name, launch.shape, launch.gpu, more.flops.to_bits());
+        let key = (launch.name, launch.shape, more.gpu.clone(), more.flops.to_bits());
         let places = self.alike.entry(key).or_default();
         let mut means = places.iter().map(|&place| (place, mean(&self.kernels[place], more.moved)));
         if let Some((place, Some(moved))) = means.find(|(_, moved)| moved.is_some()) {
