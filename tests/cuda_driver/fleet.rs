@@ -7,7 +7,7 @@ use serde_json::Value;
 use tempfile::{TempDir, tempdir};
 
 use crate::all::{CHECK, on_all};
-use crate::run::{BEST_COPY, Outcome, bwpeak, sweep};
+use crate::run::{BEST_COPY, Outcome, Run, bwpeak, sweep};
 
 fn measured() -> TempDir {
     let folder = tempdir().unwrap();
@@ -15,6 +15,12 @@ fn measured() -> TempDir {
     // The fake numbers its GPUs' names.
     (0..8).for_each(|gpu| edit(folder.path(), gpu, |r| r["device"]["name"] = "Fake GPU".into()));
     folder
+}
+
+/// A check also takes every pair, so eight GPUs would cost many times as much.
+fn check_of_three(limit: u32, folder: &TempDir) -> Run {
+    let check = bwpeak(&format!("{CHECK} --min {limit} --device all"));
+    check.with("DEVICES", 3).flag("--output", folder.path())
 }
 
 fn file_of(folder: &Path, gpu: usize) -> PathBuf {
@@ -83,9 +89,8 @@ fn check_names_damaged_files_and_still_finds_the_outlier() {
 fn a_folder_of_live_checks_keeps_their_limit() {
     for (limit, code) in [(1, 0), (100, 1)] {
         let folder = tempdir().unwrap();
-        let live = on_all(bwpeak(&format!("{CHECK} --min {limit}")));
-        live.flag("--output", folder.path()).exits(code);
-        assert_eq!(on(&folder, "check --format json", code).report["devices"], 8);
+        check_of_three(limit, &folder).exits(code);
+        assert_eq!(on(&folder, "check --format json", code).report["devices"], 3);
         bwpeak("check").flag("--", &file_of(folder.path(), 0)).exits(code);
     }
 }
@@ -137,16 +142,16 @@ fn compare_judges_an_upgrade() {
 fn a_gpu_that_loses_its_name_replaces_its_own_pass_until_it_is_mended() {
     for function in ["cuDeviceGetName", "cuDeviceGetUuid_v2"] {
         let folder = tempdir().unwrap();
-        let live = || on_all(bwpeak(&format!("{CHECK} --min 1"))).flag("--output", folder.path());
+        let live = || check_of_three(1, &folder);
         live().exits(0);
         let sick = live().with("FAULT_2", function).finish();
         let survey = on(&folder, "check --format json", sick.code);
-        assert_eq!(survey.report["devices"], 8, "{function}");
+        assert_eq!(survey.report["devices"], 3, "{function}");
         assert_eq!(survey.report["superseded"], 1, "{function}");
         // Reports are dated to the second, and of two in one second the worse stands.
         std::thread::sleep(std::time::Duration::from_secs(1));
         live().exits(0);
-        on(&folder, "check --expect 8", 0);
+        on(&folder, "check --expect 3", 0);
     }
 }
 
