@@ -10,25 +10,20 @@ use crate::measure::tune::Effort;
 use crate::report::{Method, Report, Run, saved};
 use crate::spec::{self, Part, Theoretical, Vendor};
 
-/// Each part's name, its report, and what that lacks.
-const REPORTS: [(&str, &str, &str); 2] = [
-    (
-        "H100 SXM",
-        include_str!("../../specs/reports/h100.json"),
-        "access patterns, the fp16, tf32 and int8 roofs, and rows timed as do-bench, graph or ncu",
-    ),
-    ("H200 SXM", include_str!("../../specs/reports/h200.json"), "access patterns"),
+/// Each part's name, and its report of a whole `bwpeak roofline`.
+const REPORTS: [(&str, &str); 2] = [
+    ("H100 SXM", include_str!("../../specs/reports/h100.json")),
+    ("H200 SXM", include_str!("../../specs/reports/h200.json")),
 ];
 
 /// `run` is the record of a report that has no measuring of its own.
 pub fn report(name: &str, run: Run) -> Result<Report, String> {
     let part = part(name)?;
-    let Some((_, json, lacks)) = REPORTS.iter().find(|(measured, ..)| *measured == part.name)
-    else {
+    let Some((_, json)) = REPORTS.iter().find(|(measured, _)| *measured == part.name) else {
         return of_data_sheet(part, run);
     };
     let mut report = saved::parse(json.as_bytes())?.swap_remove(0);
-    report.warn(Warning::Shipped { part: part.name.clone(), lacks: (*lacks).into() });
+    report.warn(Warning::Shipped { part: part.name.clone(), lacks: "access patterns".into() });
     Ok(report)
 }
 
@@ -36,7 +31,7 @@ pub fn report(name: &str, run: Run) -> Result<Report, String> {
 fn part(name: &str) -> Result<&'static Part, String> {
     let family = spec::search(name);
     let is_measured = |part: &&&Part| {
-        REPORTS.iter().any(|(measured, ..)| *measured == part.name)
+        REPORTS.iter().any(|(measured, _)| *measured == part.name)
             && part.name.split(' ').next().is_some_and(|family| {
                 name.split_whitespace().any(|word| word.eq_ignore_ascii_case(family))
             })

@@ -1,15 +1,12 @@
 //! The least time of a kernel itself, with no launch and whatever the cache holds: the limit for a
 //! trace, and the looser bound that stands in where no rows were timed as a kernel was.
 
-use super::limit::{Curves, floor, is_large};
+use super::limit::{Curves, SHORTEST, floor, is_large};
 use crate::base::units::Seconds;
 use crate::device::Launch;
 use crate::kernel::Access;
 use crate::measure::Protocol;
 use crate::report::{Bound, Footing, MemoryLimit, Origin, Regime, TimedWith, Traffic, UserKernel};
-
-/// A report takes no time of 0.
-const SHORTEST: f64 = 1e-9;
 
 pub fn limit(
     curves: &Curves,
@@ -73,8 +70,7 @@ pub fn less_launch(
     let limit = curves.limit(access, (protocol, Launch::Eager), traffic)?;
     let launch = floor(curves.report, limit.timing()).map_or(0.0, |launch| launch.0);
     let bound = if limit.seconds.0 < Regime::LAUNCH_BOUND * launch { Bound::Launch } else { bound };
-    let seconds = Seconds((limit.seconds.0 - launch).max(SHORTEST));
-    Some((MemoryLimit { seconds, bare: true, ..limit }, bound))
+    Some((curves.without_launch(limit), bound))
 }
 
 /// With no help from the cache.

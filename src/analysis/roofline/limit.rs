@@ -1,5 +1,6 @@
 //! The limit at a size and a mix, from a report.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use itertools::Itertools;
@@ -31,6 +32,9 @@ const SAME_BYTES: f64 = 12.0;
 /// One thread does all the loads and stores of a mix, with four loads in flight at most. With more
 /// than 4:1 has, a small call leaves the device idle where another kernel would not.
 const MOST_STREAMS_WHEN_SMALL: u64 = 5;
+
+/// A report takes no time of 0.
+pub const SHORTEST: f64 = 1e-9;
 
 type Timing = (Protocol, Launch);
 type Curve<'a> = Vec<(&'a Row, &'a Measurement)>;
@@ -144,11 +148,34 @@ impl<'a> Curves<'a> {
         (protocol, launch): Timing,
         traffic: Traffic,
     ) -> Option<MemoryLimit> {
+        let under = |protocol, launch| from_own_rows(self, access, (protocol, launch), traffic);
+        // A graph saves no more than the launch.
+        let from_eager = || match launch {
+            Launch::Graph => Some(self.without_launch(under(Protocol::Stream, Launch::Eager)?)),
+            Launch::Eager => None,
+        };
+        let own = under(protocol, launch);
         // Far past the cache, a loop over one buffer and a loop over many are the same measurement.
-        let stand_in = (protocol == Protocol::Hot && is_large(self.report, traffic.total() as f64))
-            .then_some(Protocol::Stream);
-        let under = |protocol| from_own_rows(self, access, (protocol, launch), traffic);
-        [protocol].into_iter().chain(stand_in).filter_map(under).min_by_key(|m| (m.mix, m.size))
+        let limits = match protocol {
+            Protocol::Hot if is_large(self.report, traffic.total() as f64) => {
+                [own, under(Protocol::Stream, launch), from_eager()]
+            }
+            Protocol::Stream => return own.or_else(from_eager),
+            _ => return own,
+        };
+        limits.into_iter().flatten().min_by(|a, b| match (a.mix, a.size).cmp(&(b.mix, b.size)) {
+            // The further a row is carried, the looser its bound.
+            Ordering::Equal if a.size == Footing::Extrapolated => {
+                b.seconds.0.total_cmp(&a.seconds.0)
+            }
+            surer => surer,
+        })
+    }
+
+    pub fn without_launch(&self, limit: MemoryLimit) -> MemoryLimit {
+        let launch = floor(self.report, limit.timing()).map_or(0.0, |launch| launch.0);
+        let seconds = Seconds((limit.seconds.0 - launch).max(SHORTEST));
+        MemoryLimit { seconds, bare: true, ..limit }
     }
 }
 

@@ -1,5 +1,6 @@
 //! `--gpu`: the limits of a part that is not at hand.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::saved::{Saved, assert_near};
@@ -16,7 +17,7 @@ fn roofline(flags: &str) -> Value {
 
 #[test]
 fn a_shipped_report_is_the_saved_one_and_says_whose_it_is() {
-    let saved = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1/h100-roofline.json");
+    let saved = concat!(env!("CARGO_MANIFEST_DIR"), "/specs/reports/h100.json");
     for name in ["H100", "h100-sxm", "'NVIDIA H100 80GB HBM3'"] {
         let [shipped, own] = [format!("--gpu {name}"), format!("'{saved}'")]
             .map(|report| roofline(&format!("{report} {COPY}")));
@@ -34,16 +35,41 @@ fn a_shipped_report_is_the_saved_one_and_says_whose_it_is() {
 }
 
 #[test]
-fn the_h200_has_every_roof_measured_and_rows_for_every_way_of_timing() {
-    let roofs = roofline("--gpu H200 --bytes-read 4GiB");
-    assert_eq!(each(&roofs["memory_roofs"], "origin"), ["measured"; 9]);
-    assert_eq!(each(&roofs["compute_roofs"], "origin"), ["measured"; 8]);
-    for (way, protocol) in [("do-bench", "do-bench"), ("graph", "hot"), ("ncu", "cold")] {
-        let small = roofline(&format!("--gpu H200 --bytes-read 8MiB --timed-with {way}"));
-        assert_eq!(small["kernels"][0]["memory"]["protocol"], protocol);
+fn a_shipped_report_has_every_roof_measured_and_rows_for_every_way_of_timing() {
+    for (gpu, reads_at) in [("H100", 3230.0..3250.0), ("H200", 4700.0..4720.0)] {
+        let roofs = roofline(&format!("--gpu {gpu} --bytes-read 4GiB"));
+        assert_eq!(each(&roofs["memory_roofs"], "origin"), ["measured"; 9]);
+        assert_eq!(each(&roofs["compute_roofs"], "origin"), ["measured"; 8]);
+        for (way, protocol) in [("do-bench", "do-bench"), ("graph", "hot"), ("ncu", "cold")] {
+            let small = roofline(&format!("--gpu {gpu} --bytes-read 8MiB --timed-with {way}"));
+            assert_eq!(small["kernels"][0]["memory"]["protocol"], protocol);
+        }
+        let rate =
+            4.0 * 1024f64.powi(3) / roofs["kernels"][0]["limit_seconds"].as_f64().unwrap() / 1e9;
+        assert!(reads_at.contains(&rate), "{rate}");
     }
-    let rate = 4.0 * 1024f64.powi(3) / roofs["kernels"][0]["limit_seconds"].as_f64().unwrap() / 1e9;
-    assert!((4700.0..4720.0).contains(&rate), "{rate}");
+}
+
+#[test]
+fn far_past_the_cache_a_loop_and_a_graph_have_the_limit_of_a_stream() {
+    for (gpu, size) in ["H100", "H200"].into_iter().cartesian_product(["300MiB", "1GiB", "8GiB"]) {
+        let seconds = |timing: &str| {
+            let copy = format!("--gpu {gpu} --bytes-read {size} --bytes-written {size} {timing}");
+            roofline(&copy)["kernels"][0]["limit_seconds"].as_f64().unwrap()
+        };
+        let stream = seconds("");
+        assert_eq!(seconds("--timed-with loop"), stream, "{gpu}, {size}");
+        let launch = stream - seconds("--timed-with graph");
+        assert!((1e-6..2e-6).contains(&launch), "{gpu}, {size}: {launch}");
+    }
+}
+
+#[test]
+fn a_graph_near_the_cache_is_shown_the_bound_from_dram_too() {
+    let roofs = roofline("--gpu H100 --bytes-read 8MiB --bytes-written 8MiB --timed-with graph");
+    let [own, dram] = ["memory", "dram_bound"].map(|limit| &roofs["kernels"][0][limit]);
+    assert_eq!((&own["launch"], &dram["bare"]), (&"graph".into(), &true.into()));
+    assert!(dram["seconds"].as_f64() > own["seconds"].as_f64(), "{roofs}");
 }
 
 #[test]

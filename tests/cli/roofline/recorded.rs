@@ -1,5 +1,5 @@
-//! Real profiles of `benches/record.py`, against the shipped reports: an H200's own, and that of
-//! another H100.
+//! Real profiles of `benches/record.py`, against the shipped reports. A file that is named after a
+//! part is from the card of its report.
 
 use serde_json::Value;
 
@@ -49,8 +49,7 @@ fn in_a_training_step_the_transpose_ranks_first_and_the_add_is_at_its_limit() {
         let add = ranked.named("aten::add f32[8192,8192]").next().unwrap();
         assert!(number(add, "share_of_limit") > 0.95, "{add}");
         assert!(ranked.judged_share() > 0.99, "{file}");
-        // A product of gradients passes the roof, which is from random data on another card.
-        assert!(ranked.highest(false) < 1.02 && ranked.highest(true) < 1.05, "{file}");
+        assert!(ranked.highest(false).max(ranked.highest(true)) < 1.02, "{file}");
     }
 }
 
@@ -60,6 +59,7 @@ fn against_its_own_cards_report_a_whole_step_is_judged_and_nothing_passes_its_li
         ("h200-eager.json.gz", "aten::add f32[8192,8192]"),
         ("h200-compiled.json.gz", "aten::add f32[8192,8192]"),
         ("h200-ncu-eager.csv.gz", "CUDAFunctor_add<float>"),
+        ("h100-ncu-compiled.csv.gz", "CUDAFunctor_add<float>"),
     ] {
         let ranked = Ranked::of(file);
         assert_eq!(ranked.kernels[0]["bytes_written"], 1 << 30, "{file}");
