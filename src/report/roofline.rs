@@ -73,6 +73,12 @@ impl Traffic {
     pub fn written_share(self) -> f64 {
         self.bytes_written as f64 / self.total() as f64
     }
+
+    /// The same mix, rounded up.
+    pub(crate) fn divided_by(self, times: f64) -> Traffic {
+        let part = |bytes: u64| (bytes as f64 / times).ceil() as u64;
+        Traffic { bytes_read: part(self.bytes_read), bytes_written: part(self.bytes_written) }
+    }
 }
 
 /// How much is known of what one call moves.

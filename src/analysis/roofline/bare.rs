@@ -1,6 +1,8 @@
 //! The least time of a kernel itself, with no launch and whatever the cache holds: the limit for a
 //! trace, and the looser bound that stands in where no rows were timed as a kernel was.
 
+use itertools::Itertools;
+
 use super::limit::{Curves, SHORTEST, floor, is_large};
 use crate::base::units::Seconds;
 use crate::device::Launch;
@@ -15,10 +17,11 @@ pub fn limit(
 ) -> Option<(MemoryLimit, Bound)> {
     let (total, cache) = (traffic.total(), curves.report.device.cache_bytes);
     let dram = from_dram(curves, traffic);
-    if is_large(curves.report, total as f64) {
-        return dram.or_else(|| from_hot(curves, traffic, total));
-    }
+    let is_large = is_large(curves.report, total as f64);
     match kernel.timed_with {
+        None | Some(TimedWith::DoBench | TimedWith::Ncu) if is_large => {
+            dram.or_else(|| from_hot(curves, traffic, total))
+        }
         // Its flush leaves the cache full of lines to write back, as a stream does.
         None | Some(TimedWith::DoBench) => dram,
         // Its flush leaves the cache empty: every read comes from DRAM, but writes can stay behind.
@@ -35,8 +38,12 @@ pub fn limit(
                 Access::InPlace => traffic.bytes_read.max(traffic.bytes_written),
                 _ => total,
             };
+            // Far past the cache, a smaller call's rate would count its ramp twice.
+            let footprints = is_large.then_some(total).into_iter().chain([footprint]).dedup();
+            let hot = footprints.filter_map(|footprint| from_hot(curves, traffic, footprint));
+            let hot = hot.min_by(|a, b| a.0.seconds.0.total_cmp(&b.0.seconds.0));
             // With no rate for the cache, what fits in it has no limit.
-            from_hot(curves, traffic, footprint).or(dram.filter(|_| footprint > cache))
+            hot.or(dram.filter(|_| is_large || footprint > cache))
         }
     }
 }
@@ -50,11 +57,9 @@ fn fading(total: u64, cache: u64) -> f64 {
 /// At the rate of the `hot` rows of this mix that move only `footprint`.
 fn from_hot(curves: &Curves, traffic: Traffic, footprint: u64) -> Option<(MemoryLimit, Bound)> {
     let times = traffic.total() as f64 / footprint.max(1) as f64;
-    let [bytes_read, bytes_written] = [traffic.bytes_read, traffic.bytes_written]
-        .map(|bytes| (bytes as f64 / times).ceil() as u64);
     let bound =
         if footprint <= curves.report.device.cache_bytes { Bound::Cache } else { Bound::Dram };
-    let within = Traffic { bytes_read, bytes_written };
+    let within = traffic.divided_by(times);
     let (limit, bound) = less_launch(curves, Access::Contiguous, Protocol::Hot, within, bound)?;
     Some((scaled(limit, times), bound))
 }

@@ -84,6 +84,14 @@ impl Judge<'_> {
         };
         let near_cache = kernel.moved.split().filter(|t| !is_large(report, t.total() as f64));
         let under = |protocol| self.curves.limit(kernel.access, (protocol, launch), near_cache?);
+        let cache_bound = under(Protocol::Hot);
+        // With a whole launch taken off, it could be faster than from the cache.
+        let dram_bound = under(Protocol::Stream).map(|dram| match &cache_bound {
+            Some(cache) if dram.bare && cache.seconds > dram.seconds => {
+                MemoryLimit { seconds: cache.seconds, ..dram }
+            }
+            _ => dram,
+        });
         Judgement {
             memory,
             limit_seconds,
@@ -91,8 +99,8 @@ impl Judge<'_> {
             share_of_limit: times.map(|(limit, own)| limit.0 / own.0),
             gain_seconds: credible.map(gain),
             compute_seconds,
-            cache_bound: under(Protocol::Hot),
-            dram_bound: under(Protocol::Stream),
+            cache_bound,
+            dram_bound,
             kernel,
         }
     }

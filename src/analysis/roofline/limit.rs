@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use crate::base::units::Seconds;
+use crate::base::units::{Bandwidth, Seconds};
 use crate::base::warning::Warning;
 use crate::device::Launch;
 use crate::kernel::{Access, Op, Workload};
@@ -148,28 +148,67 @@ impl<'a> Curves<'a> {
         (protocol, launch): Timing,
         traffic: Traffic,
     ) -> Option<MemoryLimit> {
-        let under = |protocol, launch| from_own_rows(self, access, (protocol, launch), traffic);
-        // A graph saves no more than the launch.
-        let from_eager = || match launch {
-            Launch::Graph => Some(self.without_launch(under(Protocol::Stream, Launch::Eager)?)),
-            Launch::Eager => None,
-        };
-        let own = under(protocol, launch);
+        let own = from_own_rows(self, access, (protocol, launch), traffic);
         // Far past the cache, a loop over one buffer and a loop over many are the same measurement.
-        let limits = match protocol {
+        let streams = match protocol {
             Protocol::Hot if is_large(self.report, traffic.total() as f64) => {
-                [own, under(Protocol::Stream, launch), from_eager()]
+                self.streams(access, launch, traffic)
             }
-            Protocol::Stream => return own.or_else(from_eager),
+            Protocol::Stream => {
+                return own.or_else(|| self.streams(access, launch, traffic).next());
+            }
             _ => return own,
         };
-        limits.into_iter().flatten().min_by(|a, b| match (a.mix, a.size).cmp(&(b.mix, b.size)) {
-            // The further a row is carried, the looser its bound.
-            Ordering::Equal if a.size == Footing::Extrapolated => {
-                b.seconds.0.total_cmp(&a.seconds.0)
+        let stand_ins = streams.map(|limit| self.less_last_help(limit, launch, traffic));
+        let goes_at_pin_rate = pin_rate(self.report, access).is_some();
+        own.into_iter().chain(stand_ins).min_by(|a, b| {
+            let faster = a.seconds.0.total_cmp(&b.seconds.0);
+            match (a.mix, a.size).cmp(&(b.mix, b.size)) {
+                // A row that is carried far grows too loose at the pin rate, and too slow at its own.
+                Ordering::Equal if a.size == Footing::Extrapolated => match goes_at_pin_rate {
+                    true => faster.reverse(),
+                    false => faster,
+                },
+                surer => surer,
             }
-            surer => surer,
         })
+    }
+
+    /// From `stream` rows of this launch, then from eager ones: a graph saves no more than the launch.
+    fn streams(
+        &self,
+        access: Access,
+        launch: Launch,
+        traffic: Traffic,
+    ) -> impl Iterator<Item = MemoryLimit> {
+        [launch, Launch::Eager].into_iter().dedup().filter_map(move |rows| {
+            let limit = from_own_rows(self, access, (Protocol::Stream, rows), traffic)?;
+            Some(if rows == launch { limit } else { self.without_launch(limit) })
+        })
+    }
+
+    /// Where traffic becomes large, the cache still saves a loop a few percent. That fades by twice
+    /// the size, so that a limit has no step where `stream` takes over.
+    fn less_last_help(&self, stream: MemoryLimit, launch: Launch, traffic: Traffic) -> MemoryLimit {
+        let edge = Regime::large_traffic(self.report.device.cache_bytes);
+        let times = traffic.total() as f64 / edge as f64;
+        let at_edge = |timing| {
+            from_own_rows(self, stream.access, timing, traffic.divided_by(times))
+                .filter(|limit| limit.size != Footing::Extrapolated)
+        };
+        let help = || {
+            let (hot, cold) = (at_edge((Protocol::Hot, launch))?, at_edge(stream.timing())?);
+            let cold = if stream.bare { self.without_launch(cold) } else { cold };
+            Some((cold.seconds.0 - hot.seconds.0) * (2.0 - times))
+        };
+        match (times < 2.0).then(help).flatten().filter(|&help| help > 0.0) {
+            Some(help) => MemoryLimit {
+                seconds: Seconds((stream.seconds.0 - help).max(SHORTEST)),
+                size: stream.size.max(Footing::Interpolated),
+                ..stream
+            },
+            None => stream,
+        }
     }
 
     pub fn without_launch(&self, limit: MemoryLimit) -> MemoryLimit {
@@ -181,6 +220,11 @@ impl<'a> Curves<'a> {
 
 pub fn is_large(report: &Report, traffic: f64) -> bool {
     traffic >= Regime::large_traffic(report.device.cache_bytes) as f64
+}
+
+/// No byte beats the pins. A pattern comes nowhere near them, so that bound would promise it a gain.
+fn pin_rate(report: &Report, access: Access) -> Option<Bandwidth> {
+    report.theoretical.pin_rate_gb_per_s.filter(|_| access.is_contiguous())
 }
 
 /// The time of an empty launch.
@@ -268,10 +312,8 @@ fn time_at(
     // Past either end, only the two plateaus can be carried on.
     if is_large(report, wanted.min(near)) {
         let scaled = seconds * wanted / near;
-        // Scaling up would multiply the row's launch cost and ramp. No byte beats the pins.
-        // A pattern comes nowhere near them, so that bound would promise it a gain.
-        let seconds = match report.theoretical.pin_rate_gb_per_s.filter(|_| access.is_contiguous())
-        {
+        // Scaling up would multiply the row's launch cost and ramp.
+        let seconds = match pin_rate(report, access) {
             // The cache serves more of a smaller gather, which would beat the larger one's rate.
             _ if wanted < near && access.is_shuffled() => return None,
             _ if wanted < near => scaled,

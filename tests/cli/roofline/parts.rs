@@ -1,13 +1,16 @@
 //! `--gpu`: the limits of a part that is not at hand.
 
-use itertools::Itertools;
-use serde_json::Value;
+use std::fs;
 
-use super::saved::{Saved, assert_near};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::saved::{MIB, Saved, assert_near};
 use super::trace::{H100, Trace};
 use crate::{assert_matches_schema, each, exits, refuses};
 
 const COPY: &str = "--bytes-read 1GiB --bytes-written 1GiB";
+const H100_REPORT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/specs/reports/h100.json");
 
 fn roofline(flags: &str) -> Value {
     let report = exits(0, &format!("roofline {flags} --format json")).json();
@@ -17,9 +20,8 @@ fn roofline(flags: &str) -> Value {
 
 #[test]
 fn a_shipped_report_is_the_saved_one_and_says_whose_it_is() {
-    let saved = concat!(env!("CARGO_MANIFEST_DIR"), "/specs/reports/h100.json");
     for name in ["H100", "h100-sxm", "'NVIDIA H100 80GB HBM3'"] {
-        let [shipped, own] = [format!("--gpu {name}"), format!("'{saved}'")]
+        let [shipped, own] = [format!("--gpu {name}"), format!("'{H100_REPORT}'")]
             .map(|report| roofline(&format!("{report} {COPY}")));
         for list in ["kernels", "compute_roofs"] {
             assert_eq!(shipped[list], own[list], "{name}");
@@ -61,6 +63,61 @@ fn far_past_the_cache_a_loop_and_a_graph_have_the_limit_of_a_stream() {
         assert_eq!(seconds("--timed-with loop"), stream, "{gpu}, {size}");
         let launch = stream - seconds("--timed-with graph");
         assert!((1e-6..2e-6).contains(&launch), "{gpu}, {size}: {launch}");
+    }
+}
+
+/// The judgements of these kernels: the bytes of each, the share written, and its other cells.
+fn judged(report: &str, kernels: impl Iterator<Item = (f64, f64, &'static str)>) -> Vec<Value> {
+    let lines = kernels.map(|(bytes, written, cells)| {
+        format!("{:.0},{:.0},{cells}", bytes * (1.0 - written), bytes * written)
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("kernels.csv");
+    let heading = "bytes_read,bytes_written,timed_with,access".to_string();
+    fs::write(&path, [heading].into_iter().chain(lines).join("\n")).unwrap();
+    let ended = exits(0, &format!("roofline {report} --points {} --format json", path.display()));
+    serde_json::from_value(ended.json()["roofline"]["kernels"].take()).unwrap()
+}
+
+#[test]
+fn a_limit_does_not_step_up_where_stream_rows_take_over_from_hot_ones() {
+    let ways = [0.0, 0.2, 0.5, 1.0].into_iter().cartesian_product(["loop,", "graph,", "torch,"]);
+    // By 8 caches, work in place has reached the last hot row, under which its bound is looser.
+    let ways = ways.map(|way| (way, 80)).chain([((0.5, "torch,in-place"), 60)]);
+    let parts = [("--gpu H100", 50 * MIB), ("--gpu H200", 60 * MIB)];
+    for (((written, cells), steps), (gpu, cache)) in ways.cartesian_product(parts) {
+        let sizes = (0..steps).map(|step| 3.998 * cache as f64 * 1.01f64.powi(step));
+        let curve = judged(gpu, sizes.map(|bytes| (bytes, written, cells)));
+        assert_eq!(curve.len(), steps as usize);
+        for (smaller, larger) in curve.iter().tuple_windows() {
+            let [from, to] = [smaller, larger].map(|k| k["limit_seconds"].as_f64().unwrap());
+            assert!((0.98..1.013).contains(&(to / from)), "{smaller}\n{larger}");
+        }
+    }
+}
+
+#[test]
+fn with_no_pin_rate_the_faster_of_two_carried_rows_is_the_limit() {
+    let saved = Saved::whole().edited(|report| {
+        *report = serde_json::from_slice(&fs::read(H100_REPORT).unwrap()).unwrap();
+        report["theoretical"] = json!({});
+        report["rows"].as_array_mut().unwrap().retain(|row| row["bytes"] != 4096 * MIB);
+    });
+    let seconds = |bytes: &str| {
+        let read = saved.judged(&format!("--bytes-read {bytes} --timed-with loop"));
+        read["limit_seconds"].as_f64().unwrap()
+    };
+    assert_near(&seconds("400MiB").into(), 2.0 * seconds("200MiB"));
+}
+
+#[test]
+fn no_bound_from_dram_is_faster_than_the_one_from_the_cache() {
+    let sizes = (12..28).map(|bits| f64::from(1 << bits));
+    let kernels = sizes.cartesian_product([0.0, 0.5, 1.0]).map(|(n, share)| (n, share, "graph,"));
+    for kernel in judged("--gpu H100", kernels) {
+        let [cache, dram] =
+            ["cache_bound", "dram_bound"].map(|bound| kernel[bound]["seconds"].as_f64().unwrap());
+        assert!(dram >= cache, "{kernel}");
     }
 }
 
