@@ -16,7 +16,8 @@ use crate::report::{Regime, Report, TimedWith, Traffic, UserKernel};
 const MIXES: [Op; 4] = [Op::Read, Op::Triad, Op::Copy, Op::Write];
 
 /// Time is close to linear in size under every protocol but `hot`, so a few buffers' sizes will do.
-const CURVE: [u64; 6] = [4 * KIB, 512 * KIB, 2 * MIB, 8 * MIB, 32 * MIB, 256 * MIB];
+/// At 16 MiB, an H100's copy dips 8% under the line.
+const CURVE: [u64; 7] = [4 * KIB, 512 * KIB, 2 * MIB, 8 * MIB, 16 * MIB, 32 * MIB, 256 * MIB];
 
 /// Under `hot` it bends where the cache runs out: traffic, in sixteenths of the cache.
 const HOT_CURVE: [u64; 8] = [1, 4, 8, 12, 16, 24, 32, 64];
@@ -177,4 +178,31 @@ pub(super) fn merge(report: &mut Report, part: Report) {
         }
     }
     part.warnings.into_iter().for_each(|entry| report.warn(entry.warning));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::analysis::roofline::{limit_curve, memory_limit};
+    use crate::report::saved;
+
+    #[test]
+    fn no_size_of_a_real_sweep_beats_the_line_through_the_curves_sizes() {
+        for file in ["h100-run.json", "h200-run.json"] {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/format-1");
+            let whole = saved::read(&folder.join(file)).unwrap();
+            let sizes = usual_sizes(&whole.device, Effort::Default, Op::Copy, STREAM.0, false);
+            let mut few = whole.clone();
+            few.rows.retain(|row| sizes.contains(&row.bytes));
+            let curve = limit_curve(&whole, Op::Copy, STREAM);
+            assert_eq!(curve.len(), 32);
+            for (row, best) in curve {
+                let traffic = Traffic { bytes_read: row.bytes, bytes_written: row.bytes };
+                let limit = memory_limit(&few, Access::Contiguous, STREAM, traffic).unwrap();
+                assert!(limit.seconds.0 < 1.02 * best.seconds.0, "{file}, {}", row.key);
+            }
+        }
+    }
 }
