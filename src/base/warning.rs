@@ -96,7 +96,7 @@ pub enum Warning {
     /// The device failed part-way.
     #[error("{cause}; the finished rows are kept")]
     Aborted { cause: String },
-    /// The device hung, its process crashed, or `--timeout` ran out.
+    /// The device hung, its process crashed, `--timeout` ran out, or the host was not finished.
     #[error("the command did not end normally: {cause}")]
     Abandoned { cause: String },
     /// From `roofline --gpu`, for a part that bwpeak has a report of.
