@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 
-use super::limit::{Curves, SHORTEST, floor, is_large};
+use super::limit::{Curves, SHORTEST, is_large};
 use crate::base::units::Seconds;
 use crate::device::Launch;
 use crate::kernel::Access;
@@ -73,8 +73,7 @@ pub fn less_launch(
     bound: Bound,
 ) -> Option<(MemoryLimit, Bound)> {
     let limit = curves.limit(access, (protocol, Launch::Eager), traffic)?;
-    let launch = floor(curves.report, limit.timing()).map_or(0.0, |launch| launch.0);
-    let bound = if limit.seconds.0 < Regime::LAUNCH_BOUND * launch { Bound::Launch } else { bound };
+    let bound = curves.bound(&limit, bound);
     Some((curves.without_launch(limit), bound))
 }
 

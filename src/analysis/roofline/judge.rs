@@ -7,8 +7,7 @@ use crate::device::Launch;
 use crate::kernel::Access;
 use crate::measure::Protocol;
 use crate::report::{
-    Bound, ComputeRoof, Judgement, MemoryLimit, Moved, Regime, Report, TimedWith, Traffic,
-    UserKernel,
+    Bound, ComputeRoof, Judgement, MemoryLimit, Moved, Report, TimedWith, Traffic, UserKernel,
 };
 
 /// A kernel further above its limit than this is not there by noise.
@@ -124,11 +123,8 @@ impl Judge<'_> {
                     .filter(|(limit, _)| kernel.seconds.is_none_or(|own| limit.seconds <= own))
             }
             access => curves.limit(access, timing_of(kernel.timed_with), traffic).map(|limit| {
-                let launch = floor(report, limit.timing()).map_or(0.0, |launch| launch.0);
-                let bound = match limit.seconds.0 < Regime::LAUNCH_BOUND * launch {
-                    true => Bound::Launch,
-                    false => memory_bound(report, limit.protocol, traffic.total()),
-                };
+                let memory = memory_bound(report, limit.protocol, traffic.total());
+                let bound = curves.bound(&limit, memory);
                 (limit, bound)
             }),
         };

@@ -10,7 +10,9 @@ use crate::base::warning::Warning;
 use crate::device::Launch;
 use crate::kernel::{Access, Op, Workload};
 use crate::measure::Protocol;
-use crate::report::{Footing, Measurement, MemoryLimit, Regime, Report, Row, Status, Traffic};
+use crate::report::{
+    Bound, Footing, Measurement, MemoryLimit, Regime, Report, Row, Status, Traffic,
+};
 
 /// Mixes whose written shares are this close count as one: weights beside a copy do not change it.
 const SAME_MIX: f64 = 0.01;
@@ -148,17 +150,15 @@ impl<'a> Curves<'a> {
         (protocol, launch): Timing,
         traffic: Traffic,
     ) -> Option<MemoryLimit> {
+        let mut streams = self.streams(access, launch, traffic);
+        if protocol == Protocol::Stream {
+            return streams.next();
+        }
         let own = from_own_rows(self, access, (protocol, launch), traffic);
+        if protocol != Protocol::Hot || !is_large(self.report, traffic.total() as f64) {
+            return own;
+        }
         // Far past the cache, a loop over one buffer and a loop over many are the same measurement.
-        let streams = match protocol {
-            Protocol::Hot if is_large(self.report, traffic.total() as f64) => {
-                self.streams(access, launch, traffic)
-            }
-            Protocol::Stream => {
-                return own.or_else(|| self.streams(access, launch, traffic).next());
-            }
-            _ => return own,
-        };
         let stand_ins = streams.map(|limit| self.less_last_help(limit, launch, traffic));
         let goes_at_pin_rate = pin_rate(self.report, access).is_some();
         own.into_iter().chain(stand_ins).min_by(|a, b| {
@@ -212,9 +212,20 @@ impl<'a> Curves<'a> {
     }
 
     pub fn without_launch(&self, limit: MemoryLimit) -> MemoryLimit {
-        let launch = floor(self.report, limit.timing()).map_or(0.0, |launch| launch.0);
-        let seconds = Seconds((limit.seconds.0 - launch).max(SHORTEST));
+        let seconds = Seconds((limit.seconds.0 - self.empty_launch(&limit)).max(SHORTEST));
         MemoryLimit { seconds, bare: true, ..limit }
+    }
+
+    /// `memory`, unless launching takes most of the limit's time.
+    pub fn bound(&self, limit: &MemoryLimit, memory: Bound) -> Bound {
+        match limit.seconds.0 < Regime::LAUNCH_BOUND * self.empty_launch(limit) {
+            true => Bound::Launch,
+            false => memory,
+        }
+    }
+
+    fn empty_launch(&self, limit: &MemoryLimit) -> f64 {
+        floor(self.report, limit.timing()).map_or(0.0, |launch| launch.0)
     }
 }
 
