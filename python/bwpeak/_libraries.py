@@ -29,7 +29,6 @@ class Library:
     is_torch = False
 
     def __init__(self, kind: type) -> None:
-        self.has_exchange = hasattr(kind, "__dlpack_c_exchange_api__")
         # JAX's and TensorFlow's are, and DLPack could not say so before its version 1.0.
         self.may_be_immutable = type(self) is Library
 
@@ -108,7 +107,8 @@ class Torch(Library):
         if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
             raise Error(f"a {kind.__name__} is not a plain tensor; pass the tensor that it holds")
         self.forward_mode = torch.autograd.forward_ad
-        self.note_written = increment = torch.autograd.graph.increment_version
+        # Its public wrapper, torch.autograd.graph.increment_version, takes three times as long.
+        self.note_written = increment = torch._C._increment_version
         try:
             increment([])
         except TypeError:  # an older PyTorch takes one tensor at a time
@@ -146,7 +146,8 @@ class Torch(Library):
         return int(self.torch.cuda.current_stream(gpu).cuda_stream)
 
     def empty(self, like: Any, shape: Shape) -> Any:
-        return like.new_empty(shape)
+        # PyTorch parses separate numbers in half the time of a tuple.
+        return like.new_empty(*shape or [()])
 
     def empty_on_host(self, like: Any, outline: Outline | None) -> Any:
         return self.torch.empty_like(like, device=self.cpu)

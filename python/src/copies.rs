@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bwpeak::{Array, Copier, Location};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString, PyTuple};
+use pyo3::types::{PyString, PyTuple};
 
 use crate::lent::{Lent, Reader, wrapped};
 use crate::{Error, Report, raised};
@@ -24,10 +24,10 @@ fn run<'a, 'py: 'a>(
 ) -> PyResult<()> {
     py.detach(|| call(&COPIER)).map_err(raised)?;
     // So that autograd refuses a backward pass that needs the old values.
-    let tensors = || written.iter().filter(|lent| lent.is_torch);
-    if let Some(Lent { library, .. }) = tensors().next() {
-        let tensors = PyList::new(py, Vec::from_iter(tensors().map(|lent| &lent.object)))?;
-        library.call_method1(intern!(py, "note_written"), (tensors,))?;
+    let tensors = || written.iter().filter(|lent| lent.kind.is_torch);
+    if let Some(first) = tensors().next() {
+        let tensors = PyTuple::new(py, Vec::from_iter(tensors().map(|lent| &lent.object)))?;
+        first.library().call_method1(intern!(py, "note_written"), (tensors,))?;
     }
     arrays.into_iter().find(|lent| lent.needs_a_wait).map_or(Ok(()), |lent| wait(py, &lent.array))
 }
@@ -47,19 +47,19 @@ fn fill<'py>(new: Lent<'py>, src: &Lent<'py>) -> PyResult<Object<'py>> {
 
 /// A new array, from one of the methods of the library of `like`.
 fn allocate<'py>(
-    reader: &mut Reader<'py>,
+    reader: &mut Reader,
     like: &Lent<'py>,
     method: &Bound<'py, PyString>,
     detail: impl IntoPyObject<'py>,
 ) -> PyResult<Lent<'py>> {
-    let new = like.library.call_method1(method, (&like.object, detail));
+    let new = like.library().call_method1(method, (&like.object, detail));
     reader.read_new(&new.map_err(|cause| wrapped(method.py(), cause))?)
 }
 
 /// Its shape, and the name of its type, for a library that makes an array like another's.
 fn outline<'py>(lent: &Lent<'py>) -> PyResult<Option<(Bound<'py, PyTuple>, String)>> {
     let shape = || PyTuple::new(lent.object.py(), lent.array.shape());
-    (!lent.is_torch).then(|| Ok((shape()?, lent.array.element().to_string()))).transpose()
+    (!lent.kind.is_torch).then(|| Ok((shape()?, lent.array.element().to_string()))).transpose()
 }
 
 /// Copies `src` to `dst` and returns `dst`. They have one type and any strides, and each is on the

@@ -1,5 +1,8 @@
 //! Reading a Python array through DLPack.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use bwpeak::{Array, Element, Location};
 use dlpark::ffi::{DLDataTypeCode, DLDeviceType};
 use dlpark::python::consumer::exchange::ExchangeApi;
@@ -8,13 +11,15 @@ use dlpark::{DlpackFlags, TensorRef};
 use pyo3::exceptions::{PyException, PyMemoryError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 
 use crate::Error;
 
 /// No storage is this large, and most memory lies above it, so most tensors skip a question.
 const LARGEST_OFFSET: u64 = 1 << 40;
+
+/// A program that makes types of arrays without end must not fill the memory.
+const MOST_KINDS: usize = 16;
 
 /// A library's exception as ours. Programs catch a lack of memory by its own type, so that stays.
 pub fn wrapped(py: Python, cause: PyErr) -> PyErr {
@@ -39,41 +44,57 @@ pub fn wrapped(py: Python, cause: PyErr) -> PyErr {
 pub struct Lent<'py> {
     pub object: Bound<'py, PyAny>,
     pub array: Array,
-    /// Its `Library` in `_libraries.py`.
-    pub library: Bound<'py, PyAny>,
-    pub is_torch: bool,
+    pub kind: Rc<Kind>,
     /// Its library does not tell its stream, and so cannot be relied on to wait for ours.
     pub needs_a_wait: bool,
     _export: Option<ImportedDlpack>,
 }
 
-/// What holds for all arrays of a type.
-struct Kind<'py> {
-    of: Bound<'py, PyType>,
-    library: Bound<'py, PyAny>,
-    exchange: Option<ExchangeApi>,
-    is_torch: bool,
-    /// PyTorch is in a mode in which any tensor may be refused.
-    is_in_a_mode: bool,
+impl<'py> Lent<'py> {
+    pub fn library(&self) -> &Bound<'py, PyAny> {
+        self.kind.library.bind(self.object.py())
+    }
 }
 
-impl<'py> Kind<'py> {
-    fn of(object: &Bound<'py, PyAny>) -> PyResult<Kind<'py>> {
-        static LIBRARY_OF: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+/// What holds for all arrays of a type.
+pub struct Kind {
+    of: Py<PyType>,
+    /// Its `Library` in `_libraries.py`.
+    library: Py<PyAny>,
+    exchange: Option<ExchangeApi>,
+    pub is_torch: bool,
+}
+
+impl Kind {
+    /// Asking the library each time would be a tenth of a call.
+    fn of(object: &Bound<PyAny>) -> PyResult<Rc<Kind>> {
+        thread_local!(static KNOWN: RefCell<Vec<Rc<Kind>>> = const { RefCell::new(Vec::new()) });
+        let known = KNOWN.with_borrow(|known| known.iter().find(|kind| kind.has(object)).cloned());
+        if let Some(kind) = known {
+            return Ok(kind);
+        }
         let (py, of) = (object.py(), object.get_type());
-        let library = LIBRARY_OF.import(py, "bwpeak._libraries", "library_of")?.call1((&of,))?;
-        let exchange = match library.getattr(intern!(py, "has_exchange"))?.is_truthy()? {
-            true => ExchangeApi::from_object(object.as_borrowed())?,
-            false => None,
-        };
-        let is_torch = library.getattr(intern!(py, "is_torch"))?.is_truthy()?;
-        let is_in_a_mode =
-            is_torch && library.call_method0(intern!(py, "is_in_a_mode"))?.is_truthy()?;
-        Ok(Kind { of, library, exchange, is_torch, is_in_a_mode })
+        let library = py.import("bwpeak._libraries")?.call_method1("library_of", (&of,))?;
+        let exchange = ExchangeApi::from_object(object.as_borrowed())?;
+        let is_torch = library.getattr("is_torch")?.is_truthy()?;
+        let kind = Rc::new(Kind { of: of.unbind(), library: library.unbind(), exchange, is_torch });
+        let recent = KNOWN.take().into_iter().take(MOST_KINDS - 1);
+        KNOWN.set([kind.clone()].into_iter().chain(recent).collect());
+        Ok(kind)
     }
 
-    fn read(&self, object: &Bound<'py, PyAny>, is_new: bool) -> PyResult<Lent<'py>> {
-        let py = object.py();
+    fn has(&self, object: &Bound<PyAny>) -> bool {
+        self.of.as_ptr() == object.get_type_ptr().cast()
+    }
+
+    /// `is_in_a_mode` if PyTorch is in one in which any tensor may be refused.
+    fn read<'py>(
+        self: Rc<Kind>,
+        object: &Bound<'py, PyAny>,
+        is_new: bool,
+        is_in_a_mode: impl FnOnce(&Bound<PyAny>) -> PyResult<bool>,
+    ) -> PyResult<Lent<'py>> {
+        let (py, library) = (object.py(), self.library.bind(object.py()));
         let (mut stream, mut export) = (None, None);
         let (mut array, address, is_complex) = match &self.exchange {
             // A view costs no allocation. It has no flags, but PyTorch has no read-only tensors.
@@ -91,7 +112,7 @@ impl<'py> Kind<'py> {
                 described(export.insert(ImportedDlpack::Versioned(tensor)).validate())?
             }
             None => {
-                let capsule = self.library.call_method1(intern!(py, "export"), (object,))?;
+                let capsule = library.call_method1(intern!(py, "export"), (object,))?;
                 described(
                     export.insert(from_dlpack(capsule.as_borrowed(), None, None)?).validate(),
                 )?
@@ -100,7 +121,7 @@ impl<'py> Kind<'py> {
         let mut needs_a_wait = false;
         if let Location::Cuda(gpu) | Location::Hip(gpu) = array.location() {
             if stream.is_none() {
-                stream = self.library.call_method1(intern!(py, "stream"), (gpu,))?.extract()?;
+                stream = library.call_method1(intern!(py, "stream"), (gpu,))?.extract()?;
             }
             (array, needs_a_wait) = (array.on_stream(stream.unwrap_or(0)), stream.is_none());
         }
@@ -109,7 +130,7 @@ impl<'py> Kind<'py> {
         unwritable.set(DlpackFlags::READ_ONLY, !is_new);
         let is_read_only = match &export {
             Some(ImportedDlpack::Legacy(_)) if !is_new => {
-                self.library.getattr(intern!(py, "may_be_immutable"))?.is_truthy()?
+                library.getattr(intern!(py, "may_be_immutable"))?.is_truthy()?
             }
             export => export.as_ref().is_some_and(|export| export.flags().intersects(unwritable)),
         };
@@ -117,25 +138,22 @@ impl<'py> Kind<'py> {
             array = array.read_only();
         }
         if self.is_torch && !is_new {
-            if self.is_more_than_its_bytes(object, is_complex)? {
-                self.library.call_method1(intern!(py, "admit"), (object,))?;
+            if is_complex || is_in_a_mode(library)? || may_be_more_than_its_bytes(object)? {
+                library.call_method1(intern!(py, "admit"), (object,))?;
             }
             if lacks_memory(object, &array, address)? {
                 return Err(Error::new_err("a tensor's storage has no memory behind it"));
             }
         }
-        let (object, library, is_torch) = (object.clone(), self.library.clone(), self.is_torch);
-        Ok(Lent { object, array, library, is_torch, needs_a_wait, _export: export })
+        Ok(Lent { object: object.clone(), array, kind: self, needs_a_wait, _export: export })
     }
+}
 
-    /// A quick test that clears most tensors. `Torch.admit` judges the rest.
-    fn is_more_than_its_bytes(&self, tensor: &Bound<PyAny>, is_complex: bool) -> PyResult<bool> {
-        let py = tensor.py();
-        Ok(self.is_in_a_mode
-            || is_complex
-            || tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
-            || tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?)
-    }
+/// A quick test that clears most tensors. `Torch.admit` judges the rest.
+fn may_be_more_than_its_bytes(tensor: &Bound<PyAny>) -> PyResult<bool> {
+    let py = tensor.py();
+    Ok(tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
+        || tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?)
 }
 
 /// A view of a storage that was freed, or never had memory, gives its offset as its address.
@@ -172,32 +190,36 @@ fn described(tensor: Result<TensorRef, dlpark::tensor::Error>) -> PyResult<(Arra
     Ok((array, address, dtype.code == DLDataTypeCode::COMPLEX))
 }
 
-/// Reads the arrays of one call, which are mostly of one type.
+/// Reads the arrays of one call.
 #[derive(Default)]
-pub struct Reader<'py>(Option<Kind<'py>>);
+pub struct Reader {
+    is_in_a_mode: Option<bool>,
+}
 
-impl<'py> Reader<'py> {
-    pub fn read(&mut self, object: &Bound<'py, PyAny>) -> PyResult<Lent<'py>> {
+impl Reader {
+    pub fn read<'py>(&mut self, object: &Bound<'py, PyAny>) -> PyResult<Lent<'py>> {
         self.read_as(object, false)
     }
 
     /// An array that was just made for a result, which nothing else has seen.
-    pub fn read_new(&mut self, object: &Bound<'py, PyAny>) -> PyResult<Lent<'py>> {
+    pub fn read_new<'py>(&mut self, object: &Bound<'py, PyAny>) -> PyResult<Lent<'py>> {
         self.read_as(object, true)
     }
 
     /// An array whose values are not touched, so that it may need gradients.
-    pub fn layout(&mut self, object: &Bound<'py, PyAny>) -> PyResult<Array> {
+    pub fn layout(&mut self, object: &Bound<PyAny>) -> PyResult<Array> {
         self.read_new(object).map(|lent| lent.array)
     }
 
-    fn read_as(&mut self, object: &Bound<'py, PyAny>, is_new: bool) -> PyResult<Lent<'py>> {
-        let lent = match &mut self.0 {
-            Some(kind) if kind.of.as_type_ptr() == object.get_type_ptr() => {
-                kind.read(object, is_new)
+    fn read_as<'py>(&mut self, object: &Bound<'py, PyAny>, is_new: bool) -> PyResult<Lent<'py>> {
+        let is_in_a_mode = |torch: &Bound<PyAny>| match self.is_in_a_mode {
+            Some(known) => Ok(known),
+            None => {
+                let answer = torch.call_method0(intern!(torch.py(), "is_in_a_mode"))?;
+                Ok(*self.is_in_a_mode.insert(answer.is_truthy()?))
             }
-            last => Kind::of(object).and_then(|kind| last.insert(kind).read(object, is_new)),
         };
+        let lent = Kind::of(object).and_then(|kind| kind.read(object, is_new, is_in_a_mode));
         lent.map_err(|cause| wrapped(object.py(), cause))
     }
 }

@@ -16,7 +16,7 @@ pub struct Winner {
 
 impl Winner {
     pub fn new(element: u32, axes: Vec<Axis>, kernel: Variant, threads: u32) -> Winner {
-        let axes = Strided::new(element, axes.into_iter(), 0, 0).axes;
+        let axes = Strided::new(element, axes.into_iter(), 0, 0).axes.into_vec();
         Winner { element, axes, kernel, threads }
     }
 

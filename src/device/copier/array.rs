@@ -3,6 +3,11 @@
 use std::fmt;
 use std::ops::Range;
 
+use smallvec::{SmallVec, smallvec};
+
+/// One value for each axis. Allocating these was a tenth of the time of a small copy.
+pub(super) type PerAxis<T> = SmallVec<[T; 4]>;
+
 /// Far above any real array, and low enough that sums of offsets cannot overflow.
 const MOST_BYTES: u64 = 1 << 56;
 
@@ -99,8 +104,8 @@ pub struct Array {
     pub(super) stream: usize,
     pub(super) address: u64,
     pub(super) element: Element,
-    pub(super) shape: Vec<u64>,
-    pub(super) strides: Vec<i64>,
+    pub(super) shape: PerAxis<u64>,
+    pub(super) strides: PerAxis<i64>,
     pub(super) is_read_only: bool,
 }
 
@@ -112,8 +117,8 @@ impl Array {
         element: Element,
         shape: impl IntoIterator<Item = u64>,
     ) -> Array {
-        let shape = Vec::from_iter(shape);
-        let mut strides = vec![i64::from(element.bytes()); shape.len()];
+        let shape = PerAxis::from_iter(shape);
+        let mut strides: PerAxis<_> = smallvec![i64::from(element.bytes()); shape.len()];
         for axis in (1..shape.len()).rev() {
             strides[axis - 1] = strides[axis].saturating_mul(shape[axis] as i64);
         }

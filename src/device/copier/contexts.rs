@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 
+use smallvec::SmallVec;
+
 use super::advice::Advice;
 use super::array::{Array, Location};
 use super::launcher::Launcher;
@@ -33,7 +35,7 @@ fn is_forked() -> bool {
 pub struct Work {
     pub gpu: Option<Location>,
     /// Those of its arrays. It runs on the first.
-    streams: Vec<usize>,
+    streams: SmallVec<[usize; 2]>,
     pub within: Vec<Strided>,
     pub rows: Option<Indexed>,
     pub to_device: Vec<Strided>,
@@ -153,7 +155,7 @@ impl<D: Visitor> Contexts<D> {
         }
 
         // Everything is planned before anything is written.
-        let (mut ready, mut spans) = (Vec::new(), Vec::new());
+        let (mut ready, mut spans) = (SmallVec::<[_; 1]>::new(), Vec::new());
         let is_a_list = work.within.len() > 1;
         for copy in work.within {
             match is_a_list && copy.is_flat() {

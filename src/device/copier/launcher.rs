@@ -1,10 +1,12 @@
 //! Planning and launching the kernels in one of the caller's contexts.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use rustc_hash::FxHashMap;
+
 use super::advice::Advice;
+use super::array::PerAxis;
 use super::refusal::Refusal;
 use super::task::{Indexed, Strided};
 use crate::base::sync::lock;
@@ -23,7 +25,7 @@ const FLAG_BYTES: u64 = 64;
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     element: u32,
-    axes: Vec<Axis>,
+    axes: PerAxis<Axis>,
     misalignments: [u8; 2],
     rows: Option<(Axis, Indices)>,
 }
@@ -38,12 +40,12 @@ pub struct Ready<F> {
 }
 
 struct Plans<F> {
-    loaded: HashMap<Key, Loaded<F>>,
+    loaded: FxHashMap<Key, Loaded<F>>,
     advice: Arc<Advice>,
 }
 
 struct Loader<D: Visitor> {
-    functions: HashMap<Variant, D::Function>,
+    functions: FxHashMap<Variant, D::Function>,
     driver: D,
 }
 
@@ -79,9 +81,9 @@ impl<D: Visitor> Launcher<D> {
             scratch: Mutex::default(),
             name: gpu.name,
             planner: driver.limits().target.planner(gpu.multiprocessors),
-            plans: Mutex::new(Plans { loaded: HashMap::new(), advice: Arc::default() }),
+            plans: Mutex::new(Plans { loaded: FxHashMap::default(), advice: Arc::default() }),
             flag: OnceLock::new(),
-            loader: Mutex::new(Loader { functions: HashMap::new(), driver }),
+            loader: Mutex::new(Loader { functions: FxHashMap::default(), driver }),
         };
         advice.iter().for_each(|advice| launcher.follow(advice));
         Ok(launcher)
@@ -91,7 +93,8 @@ impl<D: Visitor> Launcher<D> {
     pub fn follow(&self, advice: &Advice) {
         if advice.gpu == self.name {
             let mut plans = lock(&self.plans);
-            *plans = Plans { loaded: HashMap::new(), advice: plans.advice.and(advice).into() };
+            *plans =
+                Plans { loaded: FxHashMap::default(), advice: plans.advice.and(advice).into() };
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::array::Array;
+use super::array::{Array, PerAxis};
 
 /// A search that is longer takes the arrays to overlap. Slices and permutations of one array need a
 /// few steps, and this many take about a millisecond.
@@ -86,7 +86,7 @@ pub fn within(array: &Array) -> bool {
     if array.is_empty() {
         return false;
     }
-    let mut rising: Vec<_> = terms(array).collect();
+    let mut rising: PerAxis<_> = terms(array).collect();
     rising.sort_unstable_by_key(|term| term.step);
     // Two elements meet if some steps along one axis can be undone along the shorter ones.
     let mut inner = last_byte(array);

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::array::{Array, Element, Location};
+use super::array::{Array, Element, Location, PerAxis};
 use super::overlap;
 use super::refusal::Refusal;
 use crate::kernel::strided::{Axis, Indices, MOST_AXES, Move, Unplannable};
@@ -12,7 +12,7 @@ use crate::kernel::strided::{Axis, Indices, MOST_AXES, Move, Unplannable};
 pub struct Strided {
     pub element: u32,
     /// By falling stride in the destination, where none is negative.
-    pub axes: Vec<Axis>,
+    pub axes: PerAxis<Axis>,
     pub dst: u64,
     pub src: u64,
 }
@@ -43,10 +43,10 @@ impl Strided {
     /// `None` if there is nothing to copy.
     pub fn between(dst: &Array, src: &Array) -> Result<Option<Strided>, Refusal> {
         check_pair(dst, src)?;
-        let misfit = || Refusal::Shapes { dst: dst.shape.clone(), src: src.shape.clone() };
+        let misfit = || Refusal::Shapes { dst: dst.shape.to_vec(), src: src.shape.to_vec() };
         // Axes are matched from the last, as in NumPy.
         let mut of_src = src.shape.iter().zip(&src.strides).rev();
-        let mut axes = Vec::with_capacity(dst.shape.len());
+        let mut axes = PerAxis::new();
         for (&extent, &stride) in dst.shape.iter().zip(&dst.strides).rev() {
             let src = match of_src.next() {
                 Some((&same, &stride)) if same == extent => stride,
@@ -195,7 +195,7 @@ impl Indexed {
         let (&table_rows, of_a_row) = table.shape.split_first().ok_or(Refusal::NoRows)?;
         if rows.shape.split_first() != Some((&count, of_a_row)) {
             let needed = [&[count], of_a_row].concat();
-            return Err(Refusal::RowShape { given: rows.shape.clone(), needed });
+            return Err(Refusal::RowShape { given: rows.shape.to_vec(), needed });
         }
         if rows.is_empty() {
             return Ok(None);

@@ -10,6 +10,8 @@ mod tests;
 use std::sync::Mutex;
 use std::{mem, process};
 
+use strum::VariantArray;
+
 use super::driver::{Command, Copies, Driver, Stream};
 use crate::base::sync::lock;
 use crate::device::staging::{Allowance, CopyPlan, Piece, Staging, Toward, Way};
@@ -61,6 +63,15 @@ impl<D: Driver> Stager<D> {
         pieces: &[Piece],
         plan: &CopyPlan,
     ) -> Result<()> {
+        // Asking what kind of memory it is would add a tenth to a small copy.
+        if let [Piece { bytes: bytes @ 1.., .. }] = *pieces
+            && HostMemory::VARIANTS
+                .iter()
+                .all(|&any| plan.way(toward, any, 1, bytes) == Way::Memcpy)
+        {
+            // SAFETY: the caller vouches for the stream and the ranges.
+            return unsafe { self.direct(stream, toward, pieces) };
+        }
         let pieces = pieces.iter().copied().filter(|piece| piece.bytes > 0);
         let (pinned, pageable): (Vec<_>, Vec<_>) =
             pieces.partition(|piece| self.driver.mapped(piece.host).is_some());
