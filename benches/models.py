@@ -10,16 +10,15 @@ Needs the bwpeak package, PyTorch, transformers, torch-geometric and an NVIDIA G
 """
 
 import argparse
-import fcntl
 import math
 import multiprocessing
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from multiprocessing.synchronize import Barrier, Lock
 from pathlib import Path
 
 import torch
@@ -28,7 +27,9 @@ from torch.nn import functional
 
 import bwpeak
 
-LEAST_JUDGED, LATEST_PLACE, SAMPLES = 0.95, 3, 9
+LEAST_JUDGED, LATEST_PLACE, SAMPLES = 0.95, 3, 15
+# The models wait for each other, and this long for one that has failed.
+PATIENCE_SECONDS = 300
 GPU = torch.device("cuda")
 Work = Callable[[], object]
 
@@ -38,8 +39,8 @@ class Case:
     step: Work
     advice: str
     """Words from the advice of the finding that ought to be among the first."""
-    follow: Callable[[], Work]
-    """Gives the step with that advice applied."""
+    fixed: Work
+    """The step with that advice applied."""
 
 
 def training(loss: Callable[[], Tensor], optimizer: torch.optim.Optimizer) -> Work:
@@ -60,13 +61,13 @@ def mixtral() -> Case:
     )
     with GPU:
         model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-        tokens = torch.randint(config.vocab_size, (4, 1024))
+        tokens = torch.randint(config.vocab_size, (8, 1024))
 
     def step(fused: bool | None) -> Work:
         optimizer = torch.optim.AdamW(model.parameters(), lr=1e-6, fused=fused)
         return training(lambda: model(tokens, labels=tokens, use_cache=False).loss, optimizer)
 
-    return Case(step(None), "fused=True", lambda: step(True))
+    return Case(step(None), "fused=True", step(True))
 
 
 def vit() -> Case:
@@ -79,9 +80,10 @@ def vit() -> Case:
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-6, fused=True)
     step = training(lambda: model(images, labels=labels).loss, optimizer)
 
-    def with_tf32() -> Work:
+    def with_tf32() -> None:
         torch.set_float32_matmul_precision("high")
-        return step
+        step()
+        torch.set_float32_matmul_precision("highest")
 
     return Case(step, "set_float32_matmul_precision", with_tf32)
 
@@ -95,15 +97,12 @@ def convnext() -> Case:
         images = torch.randn(4, 3, 224, 224, dtype=torch.bfloat16)
     step: Work = torch.no_grad()(lambda: model(images))
 
-    def captured() -> Work:
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        with torch.cuda.stream(stream):
-            step()
-        with torch.cuda.graph(graph, stream=stream):
-            step()
-        return lambda: graph.replay()
-
-    return Case(step, "CUDA graph", captured)
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        step()
+    with torch.cuda.graph(graph, stream=stream):
+        step()
+    return Case(step, "CUDA graph", lambda: graph.replay())
 
 
 def graphsage() -> Case:
@@ -124,7 +123,7 @@ def graphsage() -> Case:
 
         return training(loss, optimizer)
 
-    return Case(step(features), "pin_memory=True", lambda: step(features.pin_memory()))
+    return Case(step(features), "pin_memory=True", step(features.pin_memory()))
 
 
 def gelu() -> Case:
@@ -141,59 +140,50 @@ def gelu() -> Case:
         work: Work = torch.no_grad()(lambda: down(function(up(x))))
         return work
 
-    compiled = step(torch.compile(activation))
-    # Compiling is slow, and the others need not wait for it.
-    compiled()
-    return Case(step(activation), "Compile the function", lambda: compiled)
+    return Case(step(activation), "Compile the function", step(torch.compile(activation)))
 
 
 def layout() -> Case:
     """Turns a batch of feature maps from channels first to channels last."""
     maps = torch.randn(256, 192, 56, 56, device=GPU).permute(0, 2, 3, 1)
-
-    def with_bwpeak() -> object:
-        return bwpeak.contiguous(maps)
-
-    return Case(maps.contiguous, "bwpeak.contiguous", lambda: with_bwpeak)
+    return Case(maps.contiguous, "bwpeak.contiguous", lambda: bwpeak.contiguous(maps))
 
 
 CASES = {case.__name__: case for case in (mixtral, vit, convnext, graphsage, gelu, layout)}
 
 
-@contextmanager
-def turn(lock: Path, mode: int) -> Iterator[None]:
-    """Any number of processes may warm up together, but one that measures has the GPU alone."""
-    with lock.open("w") as file:
-        fcntl.flock(file, mode)
-        yield
-        torch.cuda.synchronize()
+def quartiles(steps: list[Work]) -> list[list[float]]:
+    """The steps take turns, so that a drift in the clocks or the host meets each of them."""
 
-
-def quartiles(step: Work, lock: Path) -> list[float]:
-    def seconds() -> float:
+    def seconds(step: Work) -> float:
         torch.cuda.synchronize()
         start = time.perf_counter()
         step()
         torch.cuda.synchronize()
         return time.perf_counter() - start
 
-    with turn(lock, fcntl.LOCK_SH):
-        for _ in range(3):
-            step()
-    with turn(lock, fcntl.LOCK_EX):
-        return statistics.quantiles(seconds() for _ in range(SAMPLES))
+    rounds = [[seconds(step) for step in steps] for _ in range(SAMPLES)]
+    return [statistics.quantiles(own) for own in zip(*rounds, strict=True)]
 
 
-def run(name: str, traces: Path, lock: Path) -> None:
+def run(name: str, traces: Path, ready: Barrier, turn: Lock) -> None:
+    """All models warm up together, and then each has the GPU and the host to itself."""
     case = CASES[name]()
-    # Once started, the profiler slows launches for good, which must not pass for a saving.
-    low, before, _ = quartiles(case.step, lock)
-    # Its first start is slow, and needs no turn.
+    for step in 3 * [case.step, case.fixed]:
+        step()
+    torch.cuda.synchronize()
+    ready.wait()
+    trace = traces / f"{name}.json.gz"
+    with turn:
+        (low, before, _), (_, after, high) = quartiles([case.step, case.fixed])
+    # Once started, the profiler slows launches for good, so it comes last. Its first start is slow.
+    ready.wait()
     with torch.profiler.profile():
         pass
-    trace = traces / f"{name}.json.gz"
-    with turn(lock, fcntl.LOCK_EX), bwpeak.profile(trace=trace, quiet=True) as profile:
+    ready.wait()
+    with turn, bwpeak.profile(trace=trace, quiet=True) as profile:
         case.step()
+    ready.wait()
     ranking = profile.ranking
     (traces / f"{name}.txt").write_text(f"{ranking}\n")
     places = [place for place, one in enumerate(ranking.findings, 1) if case.advice in one.advice]
@@ -201,9 +191,6 @@ def run(name: str, traces: Path, lock: Path) -> None:
         sys.exit(f"{name}: no finding's advice has {case.advice!r}")
     findings = [ranking.findings[place - 1] for place in places]
     promised = sum(one.gain_seconds + one.idle_gain_seconds for one in findings)
-    with turn(lock, fcntl.LOCK_SH):
-        fixed = case.follow()
-    _, after, high = quartiles(fixed, lock)
 
     judged = ranking.judged_seconds / ranking.seconds
     checks = {
@@ -215,7 +202,8 @@ def run(name: str, traces: Path, lock: Path) -> None:
     failed = ", ".join(words for words, holds in checks.items() if not holds)
     times = [f"{1e3 * seconds:.2f}" for seconds in (before, after, promised, before - after)]
     cells = [name, f"{judged:.1%}", f"{places[0]}: {findings[0].kind}", case.advice, *times]
-    print(f"| {' | '.join(cells)} | {failed or 'passes'} |", flush=True)
+    # In one write, so that no other model's row comes before the end of the line.
+    print(f"| {' | '.join(cells)} | {failed or 'passes'} |\n", end="", flush=True)
     sys.exit(bool(failed))
 
 
@@ -227,11 +215,12 @@ def main() -> None:
     print("| Model | Judged | Finding | Advice | Before, ms | After | Promised | Saved | Result |")
     print("|---|--:|---|---|--:|--:|--:|--:|---|", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        traces, lock = args.traces or Path(scratch), Path(scratch, "lock")
+        traces = args.traces or Path(scratch)
         traces.mkdir(parents=True, exist_ok=True)
         # This process has not touched the GPU, so its copies may.
         fork = multiprocessing.get_context("fork")
-        workers = [fork.Process(target=run, args=(name, traces, lock)) for name in args.only]
+        shared = (traces, fork.Barrier(len(args.only), timeout=PATIENCE_SECONDS), fork.Lock())
+        workers = [fork.Process(target=run, args=(name, *shared)) for name in args.only]
         for worker in workers:
             worker.start()
         for worker in workers:

@@ -22,6 +22,8 @@ IDLE, PAUSED = 5, 60
 PREVAILS = 3
 START_US, END_US, DRAWN_US = 50, 10, 110
 BAR = 60
+# A larger size is first searched at this one, so its own calls would not be the ones profiled.
+SIZE = "1GiB"
 
 
 class Sample(NamedTuple):
@@ -97,11 +99,10 @@ def main() -> None:
     parser.add_argument("--bwpeak", type=executable, default="bwpeak")
     parser.add_argument("--ncu", type=executable, default="ncu")
     parser.add_argument("--op", default="copy")
-    parser.add_argument("--size", default="4GiB")
     parser.add_argument("--kernel", default="*", help="search only the kernels that match")
     parser.add_argument("--csv", type=Path, help="also save every sample, as ncu prints them")
     args = parser.parse_args()
-    command = [args.bwpeak, "--device", "0", "--ops", args.op, "--sizes", args.size]
+    command = [args.bwpeak, "--device", "0", "--ops", args.op, "--sizes", SIZE]
     (row,) = report_of([*command, "--kernel", args.kernel])["rows"]
     if not row["tuned"]:
         sys.exit(f"bwpeak has no kernel for {row['key']} ({row['status']})")

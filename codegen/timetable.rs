@@ -96,8 +96,8 @@ const NEAR_SIDE: Windows = Windows([229, 340, 572, 388, 1334]);
 /// For each number of writes to a read: on an H200, then on an H100.
 const SIDE_AWARE: [(f64, [Windows; 2]); 3] = [
     (1.0, [Windows([245, 417, 524, 408, 1307]), Windows([197, 363, 589, 356, 1207])]),
-    (2.0, [Windows([241, 325, 348, 542, 1156]), Windows([139, 295, 352, 583, 1094])]),
-    (4.0, [Windows([162, 270, 123, 633, 761]), Windows([71, 199, 187, 715, 1049])]),
+    (2.0, [Windows([264, 325, 353, 435, 1138]), Windows([139, 295, 352, 583, 1094])]),
+    (4.0, [Windows([181, 501, 62, 558, 968]), Windows([71, 199, 187, 715, 1049])]),
 ];
 
 /// Between the windows that were found for two mixes, by how much of the traffic is written.

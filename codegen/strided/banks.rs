@@ -9,22 +9,34 @@ use super::tile::Tile;
 const LANES: u32 = 32;
 const BANKS: usize = 32;
 
-/// Eight vectors are a line, and a warp then takes four runs, whose elements share a chunk.
-const LARGEST_TEAM: u32 = 8;
-
 /// The warps whose first loads stand for all.
 const SAMPLES: u32 = 4;
 
 /// A shift of 31 leaves every address as it is. One under 3 would not permute them.
 const SWIZZLES: [u32; 10] = [31, 3, 4, 5, 6, 7, 8, 9, 10, 11];
 
+/// The threads that may store one run together. Eight vectors are a line, and a warp then takes four
+/// runs, whose elements share a chunk.
+fn teams(tile: &Tile, widths: [u32; 2]) -> &'static [u32] {
+    match (widths[SRC], tile.head.halo) {
+        // Single bytes take so many loads that the banks decide. Four gained up to 45% on H200.
+        (1, _) => &[8, 4],
+        // Two whole lines at a time gained 1%.
+        (4.., 0) => &[16],
+        _ => &[8],
+    }
+}
+
 /// Chooses the team, the segment and the swizzle.
 pub fn share_out(tile: &mut Tile, widths: [u32; 2], threads: u32) {
     let Tiled { owned, held, halo, runs, .. } = tile.head;
-    let team = owned.div_ceil(16).next_power_of_two().min(LARGEST_TEAM);
-    let (teams, longest) = (threads / team, held.min(owned + halo));
+    let longest = held.min(owned + halo);
     let segments = (1..=8).map(|lines| 128 * lines).filter(|&segment| segment < owned);
-    let options = segments.chain([longest.next_multiple_of(16)]).flat_map(|segment| {
+    let segments = segments.chain([longest.next_multiple_of(16)]);
+    let sizes =
+        teams(tile, widths).iter().map(|&team| team.min(owned.div_ceil(16).next_power_of_two()));
+    let pairs = sizes.flat_map(|team| segments.clone().map(move |segment| (team, segment)));
+    let options = pairs.flat_map(|(team, segment)| {
         let head = Tiled {
             team: team.ilog2(),
             units: runs * longest.div_ceil(segment),
@@ -42,8 +54,8 @@ pub fn share_out(tile: &mut Tile, widths: [u32; 2], threads: u32) {
             // For the slowest team: a unit costs about as much as one vector with no conflict,
             // and each turn of the banks adds half of that.
             let vectors = segment.min(owned).div_ceil(16 * team);
-            let cost = head.units.div_ceil(teams) * (8 + vectors * (4 + 4 * turns / busy));
-            ((cost, Reverse(segment), turns), Tiled { swizzle, ..head })
+            let cost = head.units.div_ceil(threads / team) * (8 + vectors * (4 + 4 * turns / busy));
+            ((cost, Reverse((team, segment)), turns), Tiled { swizzle, ..head })
         })
     });
     tile.head = options.min_by_key(|(rank, _)| *rank).expect("a whole run is always an option").1;

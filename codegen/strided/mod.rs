@@ -121,7 +121,7 @@ pub fn variants(is_amd: bool) -> Vec<Variant> {
     let (direct, bundled, adding): (&[_], &[_], &[_]) = match is_amd {
         true => (&plain, &[], &[(4, 1)]),
         false => (
-            &[(1, 4), (2, 4), (4, 4), (8, 4), (16, 1), (16, 2)],
+            &[(1, 1), (1, 4), (2, 1), (2, 4), (4, 1), (4, 4), (8, 1), (8, 4), (16, 1), (16, 2)],
             &[(1, 4), (2, 2)],
             &[(4, 4), (16, 1)],
         ),
@@ -151,7 +151,7 @@ struct Wish {
     is_binding: bool,
 }
 
-/// The block that a CUDA prototype of these kernels did best with, on an H100 and an H200.
+/// The block with which these kernels do best, on an H100 and an H200.
 pub const THREADS: u32 = 256;
 
 /// Four AMD blocks of these fill a compute unit. Each thread there has only one load in flight.
@@ -251,8 +251,9 @@ impl Planner {
         if let Some(kernel) = self.binding() {
             return if kernel.family == Family::Tiled { Family::Tiled } else { Family::Direct };
         }
-        // One wave of single accesses ends before a tile has passed through shared memory.
-        if piece.elements() <= u64::from(self.multiprocessors) * u64::from(THREADS) {
+        // On an H200, so few single accesses end before a tile has passed through shared memory.
+        let few = (512 * piece.width).min((8 << 10) / piece.width);
+        if piece.elements() <= u64::from(self.multiprocessors) * u64::from(few) {
             return Family::Direct;
         }
         let (width, inner) = (i64::from(piece.width), piece.axes[0]);

@@ -1,7 +1,6 @@
 //! How far a tile reaches along each axis.
 //!
-//! The figures here are those with which a CUDA prototype of the kernel did best, on an H100 and
-//! an H200.
+//! The figures here are those that did best over some hundreds of random layouts on an H200.
 
 use super::piece::{DST, SRC};
 use super::tile::{Problem, Tile};
@@ -21,6 +20,9 @@ const GOALS: [([u64; 2], u64); 9] = [
     ([16, 16], 0),
 ];
 
+/// The first to try if the source's rows are not aligned, since each then wastes part of two lines.
+const SKEWED_GOAL: ([u64; 2], u64) = ([128, 512], 3);
+
 /// Bytes that a tile should have, and that it may have.
 #[derive(Clone, Copy)]
 pub struct Room {
@@ -38,7 +40,9 @@ impl Room {
 
 /// The first tile that fits as the goals fall, which then grows until it is large enough.
 pub fn fitted(problem: &Problem, room: Room) -> Option<Tile> {
-    GOALS.into_iter().find_map(|(mut goals, slack)| {
+    let rows = problem.axes.iter().map(|axis| axis.src).filter(|stride| stride.abs() >= 128);
+    let is_skewed = rows.chain([problem.hidden_bits[SRC]]).any(|stride| stride % 16 != 0);
+    is_skewed.then_some(SKEWED_GOAL).into_iter().chain(GOALS).find_map(|(mut goals, slack)| {
         let mut fitting = None;
         loop {
             let mut sizes = vec![1; problem.axes.len()];

@@ -40,7 +40,7 @@ def copy_case(seed, dst_device, src_device=None):
     """The call, the buffer that it writes, what that must then hold, and words for a failure."""
     rng = random.Random(seed)
     shape = shape_of(
-        rng, rng.choice([50, 3000, 3000, 100_000, 2_000_000 if seed % 8 == 0 else 500])
+        rng, rng.choice([50, 3000, 100_000, 600_000, 2_000_000 if seed % 8 == 0 else 500])
     )
     dtype, (to, of) = rng.choice(TYPES), pair(rng, shape)
     written = noise(to.length, dtype, dst_device)

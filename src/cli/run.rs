@@ -14,6 +14,7 @@ use crate::experiment::sweep;
 use crate::format::{Format, FormatError};
 use crate::kernel::{Access, Op};
 use crate::measure::Protocol;
+use crate::measure::tune::Goal;
 use crate::present::screen::Focus;
 use crate::report::Report;
 
@@ -110,7 +111,7 @@ pub fn execute(args: Args) -> Outcome {
             multiprocessors: args.multiprocessors.clone().map_or(Vec::new(), |counts| counts.0),
             ring_bytes: args.ring.map(|size| size.0),
             explain: args.explain,
-            is_hurried: false,
+            goal: Goal::Peak,
         };
         plan.check(device).map(|()| plan)
     })?;

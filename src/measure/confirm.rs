@@ -8,7 +8,7 @@ use crate::base::warning::Warning;
 use crate::device::{Result, Work};
 
 /// Past this, the interval is narrower than the difference between one run and the next.
-const MOST_ROUNDS: usize = 41;
+const MOST_ROUNDS: usize = 21;
 
 /// One contender's seconds for a call.
 #[derive(Clone, Debug)]

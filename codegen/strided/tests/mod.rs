@@ -41,9 +41,11 @@ fn check(planner: Planner, case: &Case) -> Plan {
 #[test]
 fn seeded_copies_are_exact_and_take_every_path() {
     let (mut kernels, mut ways) = (HashSet::new(), HashSet::new());
-    for seed in 0..400 {
-        let case = Case::seeded(seed, [1 << 10, 10 << 10, 24 << 10][seed as usize % 3]);
-        for launch in check(Planner::new(seed % 5 == 0, 1 + seed as u32 % 2), &case).launches {
+    let seeded = (0..400).map(|seed| Case::seeded(seed, 1 << [10, 14, 15][seed as usize % 3]));
+    // Chance seldom aligns both sides well enough for these.
+    let aligned = [Case::reversed(16, &[40, 40]), Case::reversed(1, &[128, 128])];
+    for (n, case) in (1..).zip(aligned.into_iter().chain(seeded)) {
+        for launch in check(Planner::new(n % 5 == 0, 1 + n % 2), &case).launches {
             kernels.insert(launch.kernel);
             if launch.kernel.family == Family::Tiled {
                 let h = twin::tiled_head(&launch);

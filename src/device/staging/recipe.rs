@@ -60,11 +60,11 @@ impl Staging {
     const MOST_DEPTH: u32 = 8;
 
     /// What needs no tuning. On hosts of H100s, 12 threads with two chunks of 4 MiB came nearest to
-    /// pinned memory at 256 MiB, while more than 4 threads lost at 4 MiB. Non-temporal stores did not
-    /// help in fresh pages, which the system has just cleared and so are in the cache.
+    /// pinned memory at 256 MiB, while more than 4 threads lost at 4 MiB. Non-temporal stores won at
+    /// every size, but not in fresh pages, which the system has just cleared and so are in the cache.
     pub fn built_in(memory: HostMemory, bytes: u64) -> Staging {
         let (threads, chunk_bytes) = match bytes / MIB {
-            ..4 => (3, 256 * KIB),
+            ..4 => (4, 256 * KIB),
             4..16 => (4, 512 * KIB),
             16..64 => (8, MIB),
             64..192 => (12, 2 * MIB),
@@ -72,7 +72,6 @@ impl Staging {
         };
         let (host_copy, pages) = match memory {
             HostMemory::Fresh => (HostCopy::Memcpy, Pages::Huge),
-            _ if bytes < 16 * MIB => (HostCopy::Memcpy, Pages::OnTouch),
             HostMemory::MappedFile => (HostCopy::Interleaved, Pages::Populated),
             _ => (HostCopy::Interleaved, Pages::OnTouch),
         };

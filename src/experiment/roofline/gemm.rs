@@ -1,8 +1,5 @@
 //! A tensor unit's roof, from the vendor's GEMM on square matrices.
 
-use std::thread;
-use std::time::{Duration, Instant};
-
 use super::Session;
 use super::matrix::{Matrix, decode, is_close};
 use super::sample::Warmed;
@@ -25,9 +22,6 @@ const LARGEST_BRIEF_SIZE: u32 = 8192;
 /// A size is left out if one call would take longer: a slow unit is at its roof well before.
 const LONGEST_CALL_SECONDS: f64 = 0.1;
 
-/// The most rest after a unit. With none, an H200 began the next at 1785 MHz, not 1980.
-const COOLING: Duration = Duration::from_secs(1);
-
 /// Elements that are checked: the four corners, and the rest at random.
 const SPOTS: u64 = 64;
 
@@ -43,7 +37,7 @@ struct Operands {
 }
 
 impl Session<'_> {
-    pub(super) fn tensor(&mut self, unit: Unit, sustained: bool) -> Result<()> {
+    pub(super) fn tensor(&mut self, unit: Unit) -> Result<()> {
         let whole = self.blank(unit, None, Load::Burst);
         let elements = unit.elements().filter(|_| !unit.is_newer_than(&self.report.device.target));
         let Some(elements) = elements else {
@@ -57,7 +51,6 @@ impl Session<'_> {
             Err(error) => return self.lose(whole, error),
         };
 
-        let started = Instant::now();
         let (mut slowest, mut measured) = (0.0, None);
         for size in sizes {
             let blank = self.blank(unit, Some(size), Load::Burst);
@@ -70,16 +63,29 @@ impl Session<'_> {
             }
         }
         if let Some(size) = measured.map(|size| SUSTAINED_SIZE.min(size)) {
-            let random = self.replace(&mut operands, [elements[0]; 2].map(Matrix::zeros), size)?;
-            self.gemm(&operands, size, Load::Zeros)?;
-            // Last, since it leaves the device hot.
-            if sustained && !is_brief {
-                self.replace(&mut operands, random, size)?;
-                self.gemm(&operands, size, Load::Sustained)?;
+            operands.matrices = [elements[0]; 2].map(Matrix::zeros);
+            for (zeros, place) in operands.matrices.iter().zip(operands.places) {
+                self.device.repeat(place, operands.input.matrix_bytes(size), &zeros.tile)?;
             }
+            self.gemm(&operands, size, Load::Zeros)?;
         }
-        thread::sleep(COOLING.min(started.elapsed() / 2));
         Ok(())
+    }
+
+    /// Without rest, at the size that `tensor` ran on zeros. It leaves the device hot: an H200 began the
+    /// next job at 1785 MHz, not 1980.
+    pub(super) fn sustain(&mut self, unit: Unit) -> Result<()> {
+        let on_zeros =
+            self.report.compute.iter().find(|row| (row.unit, row.load) == (unit, Load::Zeros));
+        let size =
+            on_zeros.and_then(|row| row.matrix_size).filter(|_| !BRIEF_UNITS.contains(&unit));
+        let Some((size, elements)) = size.zip(unit.elements()) else { return Ok(()) };
+        let ending = match self.operands(unit, elements, &[size]) {
+            Ok((operands, _)) => self.gemm(&operands, size, Load::Sustained).map(drop),
+            Err(error) => self.lose(self.blank(unit, Some(size), Load::Sustained), error),
+        };
+        self.device.release();
+        ending
     }
 
     /// A failure costs only its own row, as long as the device still answers.
@@ -123,14 +129,6 @@ impl Session<'_> {
         let workspace = self.device.allocate(Home::Device, Arithmetic::WORKSPACE_BYTES)?.at(0);
         let places = [a, b, d, workspace];
         Ok((Operands { unit, library, matrices, input, product, places }, largest))
-    }
-
-    /// Puts other matrices in place for a product of this size, and gives the old ones.
-    fn replace(&mut self, of: &mut Operands, new: [Matrix; 2], size: u32) -> Result<[Matrix; 2]> {
-        for (matrix, place) in new.iter().zip(of.places) {
-            self.device.repeat(place, of.input.matrix_bytes(size), &matrix.tile)?;
-        }
-        Ok(std::mem::replace(&mut of.matrices, new))
     }
 
     /// Keeps one row, and gives its job if it has a rate.

@@ -9,7 +9,7 @@ use crate::device::{Backend, DeviceInfo, Launch};
 use crate::experiment::sweep;
 use crate::kernel::{Access, Layout, Op, Workload};
 use crate::measure::Protocol;
-use crate::measure::tune::Effort;
+use crate::measure::tune::{Effort, Goal};
 use crate::report::{Regime, Report, TimedWith, Traffic, UserKernel};
 
 /// One for each mix: reads alone, two reads to a write, one to one, and writes alone.
@@ -98,6 +98,7 @@ impl Memory {
                 accesses: vec![access],
                 protocols: vec![protocol],
                 launches: vec![launch],
+                goal: if is_exact { Goal::Peak } else { Goal::Curve },
                 ..sweep::Plan::of(vec![op], sizes, effort)
             });
         }

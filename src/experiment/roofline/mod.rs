@@ -35,7 +35,9 @@ pub fn run(device: &mut dyn Device, plan: &Plan, run: Run, progress: &dyn Progre
     let rows: usize = sweeps.iter().map(|sweep| sweep.sizes.len()).sum();
     // `--sizes` names every size that is to be measured, and a level has footprints of its own.
     let levels = if plan.memory.sizes.is_none() { device.levels().map().tiers.len() } else { 0 };
-    let progress = Overall { progress, done: Cell::new(0), total: rows + levels + units.len() };
+    let sustained = if plan.effort == Effort::Quick { &[] } else { units };
+    let total = rows + levels + units.len() + sustained.len();
+    let progress = Overall { progress, done: Cell::new(0), total };
 
     // Memory comes first: it brings the clocks up, and GEMM would leave the device hot.
     let mut tuners = sweep::Tuners::new();
@@ -56,9 +58,12 @@ pub fn run(device: &mut dyn Device, plan: &Plan, run: Run, progress: &dyn Progre
     }
     if let Some(device) = device.compute() {
         let mut session = Session { device, progress: &progress, report: &mut report };
-        let ending = units.iter().enumerate().try_for_each(|(index, &unit)| {
-            progress.step(index, units.len(), &unit.to_string());
-            session.unit(unit, plan.effort)
+        // No unit is run without rest until the bursts of all are done, so none waits to cool.
+        let jobs =
+            units.iter().map(|unit| (unit, false)).chain(sustained.iter().map(|unit| (unit, true)));
+        let ending = jobs.enumerate().try_for_each(|(index, (&unit, is_sustained))| {
+            progress.step(index, total, &unit.to_string());
+            if is_sustained { session.sustain(unit) } else { session.unit(unit) }
         });
         // A power cap under GEMM is usual, so it is in each row's conditions and is no warning.
         Notes::default().close(&mut report, ending);
@@ -95,14 +100,14 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    fn unit(&mut self, unit: Unit, effort: Effort) -> Result<()> {
+    fn unit(&mut self, unit: Unit) -> Result<()> {
         if self.progress.cancelled() {
             return Err(Error::Cancelled);
         }
         let ending = match unit {
             Unit::Fp32Vector => self.vector(unit, Precision::Fp32),
             Unit::Fp64Vector => self.vector(unit, Precision::Fp64),
-            _ => self.tensor(unit, effort != Effort::Quick),
+            _ => self.tensor(unit),
         };
         self.device.release();
         ending

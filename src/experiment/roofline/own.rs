@@ -11,7 +11,7 @@ use crate::device::{Device, DeviceInfo};
 use crate::experiment::recorder::{self, Notes};
 use crate::experiment::sweep;
 use crate::kernel::Workload;
-use crate::measure::tune::Effort;
+use crate::measure::tune::{Effort, Goal};
 use crate::report::{Regime, Report, Row, Run, UserKernel};
 use crate::spec::Unit;
 
@@ -63,7 +63,7 @@ pub fn measure_rows(
             accesses: vec![access],
             protocols: vec![protocol],
             launches: vec![launch],
-            is_hurried: true,
+            goal: Goal::OneLimit,
             ..sweep::Plan::of(
                 vec![op],
                 curve.iter().map(|row| row.bytes).collect(),
@@ -87,8 +87,7 @@ pub fn measure_unit(
 ) -> Report {
     let mut report = recorder::begin_report(device, run, Effort::Default, None, progress);
     if let Some(device) = device.compute() {
-        // Being quick only leaves out the sustained rate, which sets no limit.
-        let ending = Session { device, progress, report: &mut report }.unit(unit, Effort::Quick);
+        let ending = Session { device, progress, report: &mut report }.unit(unit);
         Notes::default().close(&mut report, ending);
     }
     report

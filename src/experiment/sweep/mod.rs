@@ -151,7 +151,7 @@ impl Sweep<'_> {
         let timer = bench.timer(Scenario::aligned(1, protocol, launch), work)?;
         let mut lineup = Lineup::new(0);
         lineup.enter(bench, &key, timer, [work])?;
-        let series = lineup.confirm(bench, self.plan.effort.confirm_budget())?;
+        let series = lineup.confirm(bench, self.plan.confirm_budget())?;
         let seconds = Seconds(series[0].seconds().value);
         let floor = Floor { key, protocol, launch, seconds };
         self.progress.news(News::Item("floors".into(), serde_json::json!(floor)));

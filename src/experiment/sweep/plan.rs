@@ -1,14 +1,16 @@
 //! What a sweep is asked to measure, and whether that makes sense on a device.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 
 use crate::base::units::{GIB, MIB, powers_of_two};
 use crate::device::{Backend, Config, Device, Launch};
 use crate::experiment::Unfit;
-use crate::kernel::{Access, Family, FixedAxes, Kernel, Op, Variant, Workload, glob};
+use crate::kernel::{Access, Family, FixedAxes, Kernel, Op, Workload, glob};
 use crate::measure::Protocol;
 use crate::measure::space;
-use crate::measure::tune::Effort;
+use crate::measure::tune::{Effort, Goal};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -25,8 +27,7 @@ pub struct Plan {
     /// In place of ten times the cache.
     pub ring_bytes: Option<u64>,
     pub explain: bool,
-    /// Only the limit of an ordinary kernel is wanted, and within seconds.
-    pub is_hurried: bool,
+    pub goal: Goal,
 }
 
 pub fn default_sizes(backend: Backend, effort: Effort) -> Vec<u64> {
@@ -57,7 +58,7 @@ impl Plan {
             multiprocessors: Vec::new(),
             ring_bytes: None,
             explain: false,
-            is_hurried: false,
+            goal: Goal::Peak,
         }
     }
 
@@ -71,10 +72,23 @@ impl Plan {
         self.sizes.iter().map(|&bytes| workload.size_for(bytes)).dedup().collect()
     }
 
+    pub(super) fn confirm_budget(&self) -> Duration {
+        self.effort.confirm_budget() / if self.goal == Goal::Curve { 5 } else { 1 }
+    }
+
     /// An overlapped kernel sets no limit, and a paced one takes seconds to tune for a few percent.
     pub(super) fn worth_trying(&self, mut space: Vec<Config>) -> Vec<Config> {
-        let is_dear = |v: Variant| v.overlapped || v.family.takes_a_period();
-        space.retain(|config| !(self.is_hurried && is_dear(config.kernel.variant)));
+        let can_overlap = |protocol| matches!(protocol, &Protocol::Stream | &Protocol::Hot);
+        let mut most_overlapped = match self.goal {
+            Goal::Peak => return space,
+            // The likeliest few show whether overlap gains anything, which a limit's note says.
+            Goal::Curve if self.protocols.iter().any(can_overlap) => 0..3,
+            Goal::Curve | Goal::OneLimit => 0..0,
+        };
+        space.retain(|config| match config.kernel.variant {
+            v if v.family.takes_a_period() => self.goal == Goal::Curve && !v.overlapped,
+            v => !v.overlapped || most_overlapped.next().is_some(),
+        });
         space
     }
 

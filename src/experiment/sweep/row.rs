@@ -29,7 +29,7 @@ impl RowMaker<'_> {
         notes: &mut Notes,
         report: &mut Report,
     ) -> Result<Row> {
-        self.tuner.is_hurried = self.plan.is_hurried;
+        self.tuner.goal = self.plan.goal;
         let mut row = blank.clone();
         let Row { op, bytes, protocol, launch, .. } = row;
         let scenario = Scenario::aligned(bytes, protocol, launch);
@@ -54,7 +54,7 @@ impl RowMaker<'_> {
                     return Ok(Row { status, reason, ..row });
                 }
             };
-        let budget = self.plan.effort.confirm_budget();
+        let budget = self.plan.confirm_budget();
         let series = lineup.confirm(bench, budget)?;
         row.conditions = Some(notes.observe(bench, scenario));
 

@@ -72,7 +72,7 @@ fn planner() -> Planner {
 #[ignore = "needs an NVIDIA GPU"]
 fn seeded_layouts_are_exact() {
     Rig::with(|rig| {
-        let cases = (0..900).map(|seed| Case::seeded(seed, 1 << [10, 14, 16][seed as usize % 3]));
+        let cases = (0..900).map(|seed| Case::seeded(seed, 1 << [10, 15, 17][seed as usize % 3]));
         let grouped = [Case::reversed(1, &[23, 29, 31, 19]), Case::reversed(2, &[8, 16, 12, 16])];
         for case in
             cases.chain(grouped).filter(|case| case.lengths.iter().all(|&n| n < LARGEST / 2))

@@ -17,6 +17,18 @@ pub enum Effort {
     Exhaustive,
 }
 
+/// What a search is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// The fastest kernel there is.
+    Peak,
+    /// One of the many points of a roofline's curves. They are good to about 1%, and each starts from
+    /// the winners of the others.
+    Curve,
+    /// The limit of one ordinary kernel, within seconds.
+    OneLimit,
+}
+
 /// How much a search has to go on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Start {
@@ -28,11 +40,11 @@ pub(super) enum Start {
     Known,
 }
 
-// The times are set so that on an H100 a quick sweep ends within 5 s, and all six operations
-// within 90 s.
+// The times are set so that on an H100 a quick sweep ends within 5 s, all six operations within
+// 90 s, and a roofline within 60 s.
 impl Effort {
     /// A size is large once memory, not launching, decides its time.
-    pub(super) fn search_budget(self, is_large: bool, start: Start) -> Budget {
+    pub(super) fn search_budget(self, goal: Goal, is_large: bool, start: Start) -> Budget {
         let (screen_ms, race_ms, finalists) = match (self, is_large) {
             (Effort::Quick, false) => (Some(15), 10, 2),
             (Effort::Quick, true) => (Some(90), 40, 3),
@@ -40,10 +52,13 @@ impl Effort {
             (Effort::Default, true) => (Some(280), 200, 6),
             (Effort::Exhaustive, _) => (None, 4000, 16),
         };
-        let (scale, finalists) = match start {
-            Start::Blind => (5.0, finalists),
-            Start::Known if self == Effort::Default => (0.4, 4),
-            Start::Seeded | Start::Known => (1.0, finalists),
+        let (scale, finalists) = match (self, goal, start) {
+            (Effort::Default, Goal::OneLimit, Start::Blind) => (2.5, finalists),
+            (Effort::Default, Goal::Curve, Start::Seeded) => (0.85, 3),
+            (Effort::Default, Goal::Curve, Start::Known) => (0.25, 2),
+            (Effort::Default, _, Start::Known) => (0.4, 4),
+            (.., Start::Blind) => (5.0, finalists),
+            _ => (1.0, finalists),
         };
         Budget {
             screen: screen_ms.map(|ms| Duration::from_millis(ms).mul_f64(scale)),

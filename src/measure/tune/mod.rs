@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-pub use effort::Effort;
+pub use effort::{Effort, Goal};
 pub use search::Outcome;
 pub use timetable::{has_paced_contenders, is_long};
 
@@ -20,20 +20,17 @@ use crate::base::units::GIB;
 use crate::device::{Config, Error, Grid, Result, Work};
 use crate::measure::{Bench, Length, Protocol, Scenario, Timer};
 use effort::Start;
-use search::{Budget, Trials};
+use search::Trials;
 use timetable::Timetables;
 
 /// Past this size the best configuration hardly changes, while each trial costs ever more.
 const PILOT_BYTES: u64 = GIB;
 
-/// Half of what a search with no seeds gets, for a space with half of the kernels.
-const HURRIED_SCREEN: Duration = Duration::from_millis(700);
-
 /// Searches one space at one size after another, each seeded by the last. It may then go through
 /// the sizes again, under another protocol or launch mode.
 pub struct Tuner {
     pub effort: Effort,
-    pub is_hurried: bool,
+    pub goal: Goal,
     seeds: Vec<Config>,
     /// The seeds that each size has left, and whether it was timed on data in the cache.
     by_size: HashMap<(u64, bool), Vec<Config>>,
@@ -47,7 +44,7 @@ impl Tuner {
     pub fn new(effort: Effort) -> Tuner {
         Tuner {
             effort,
-            is_hurried: false,
+            goal: Goal::Peak,
             seeds: Vec::new(),
             by_size: HashMap::new(),
             timetables: Timetables::default(),
@@ -59,11 +56,6 @@ impl Tuner {
         for seed in self.by_size.values_mut().flatten().chain(&mut self.seeds) {
             seed.shape.grid = Grid::Blocks(multiprocessors);
         }
-    }
-
-    fn hurried(&self, budget: Budget) -> Budget {
-        let screen = budget.screen.map(|screen| screen.min(HURRIED_SCREEN));
-        if self.is_hurried { Budget { screen, ..budget } } else { budget }
     }
 
     /// `None` if nothing in the space can run.
@@ -101,7 +93,9 @@ impl Tuner {
             (_, true) => Start::Seeded,
             _ => Start::Blind,
         };
-        let budget = self.hurried(self.effort.search_budget(is_large, start));
+        // A curve's last point is its roof, where the paced kernels compete for the first time.
+        let goal = if scenario.bytes > PILOT_BYTES { Goal::Peak } else { self.goal };
+        let budget = self.effort.search_budget(goal, is_large, start);
         let outcome = search::search(space, &self.seeds, budget, &mut trials)?;
         self.seeds.clone_from(&outcome.seeds);
         self.by_size.insert(size, outcome.seeds.clone());

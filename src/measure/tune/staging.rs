@@ -47,7 +47,8 @@ impl Tuner {
     ) -> Result<Option<Staging>> {
         let Some(&likeliest) = recipes.first() else { return Ok(None) };
         let timer = bench.timer(scenario, Work::Staged(likeliest))?;
-        let budget = self.effort.search_budget(scenario.bytes >= LARGE_FROM, Start::Seeded);
+        let budget =
+            self.effort.search_budget(self.goal, scenario.bytes >= LARGE_FROM, Start::Seeded);
         let mut trials = OnHost { bench, timer, started: Instant::now() };
         Ok(search::search(recipes, &[], budget, &mut trials)?.plain)
     }
