@@ -37,6 +37,8 @@ def main() -> None:
             output_of([args.bwpeak, *part, "--device", "0", "--output", path])
             print(f"{time.monotonic() - began:5.1f} s  bwpeak {' '.join(part)}", file=sys.stderr)
         report = report_of([args.bwpeak, "roofline", *saved])
+    # A healthy H200 touches its power cap when it writes at its peak. Each row keeps its clocks.
+    report["warnings"] = [it for it in report["warnings"] if it.get("reasons") != ["power cap"]]
     for warning in report["warnings"]:
         if warning["type"] not in HARMLESS:
             sys.exit(f"this is no healthy, idle card: {warning['message']}")

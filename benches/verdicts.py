@@ -199,7 +199,9 @@ class Checks:
             costs.append(time.perf_counter() - started)
             block, hint = best.kwargs["BLOCK"], best.kwargs["EVICTION"]
             winners.append(triton_copy(y, x, block, best.num_warps, hint))
-        early, full = (triton.testing.do_bench(launch) for launch in winners)
+        # One timing of 64 MiB is off by up to 2%.
+        rounds = [[triton.testing.do_bench(launch) for launch in winners] for _ in range(7)]
+        early, full = map(statistics.median, zip(*rounds, strict=True))
         self.say(
             early <= 1.02 * full, f"early stop, {mib} MiB: {early / full:.4f} of the best time"
         )

@@ -12,6 +12,9 @@ use super::{Bench, Layout, Scenario};
 use crate::device::{Result, STRETCH_BYTES, Work};
 use crate::kernel::Access;
 
+/// It is 15 GiB on an H200.
+const LEAST_SLACK_IN_CACHES: u64 = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Placement {
     /// How many bytes further into its buffer the destination lay than the source in its own.
@@ -39,14 +42,15 @@ impl Bench<'_> {
         self.workload.is_ordinary() && bytes >= eviction_bytes(self.device)
     }
 
-    /// What a destination's buffer gets beyond the ring. Pages agree best at a distance that is a
-    /// large power of two. With only as much again, the best at 16 GiB was 87% on an H200.
+    /// What a destination's buffer gets beyond the ring. Pages agree only at some distances, which are
+    /// gigabytes apart: with 8 GiB to choose from, the best for 4 GiB was 87% on an H200.
     pub(super) fn slack(&self, layout: Layout) -> u64 {
         let spreads = self.workload.spreads().into_iter().filter(|&spread| spread > 0);
         let taken: u64 = spreads.map(|spread| self.ring.buffer_bytes(spread)).sum();
         let spare = layout.usable_bytes.saturating_sub(layout.scratch_bytes + taken);
         let largest = self.ring.largest_slot();
-        if self.is_placed(largest) { (2 * largest).min(spare / 2) } else { 0 }
+        let wanted = (2 * largest).max(LEAST_SLACK_IN_CACHES * self.device.info().cache_bytes);
+        if self.is_placed(largest) { wanted.min(spare / 2) } else { 0 }
     }
 
     pub(super) fn survey_sides(&mut self) -> Result<()> {

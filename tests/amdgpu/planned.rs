@@ -130,7 +130,7 @@ fn a_list_may_hold_any_lengths_at_any_alignments() {
 
 #[test]
 fn a_tile_without_its_barrier_is_caught() {
-    let case = Case::reversed(4, &[40, 40]);
+    let case = Case::reversed(4, &[48, 48]);
     let [dst, src] = case.addresses(BASES);
     let launch = planner().copy(4, &case.axes, dst, src).unwrap().launches.remove(0);
     let source = emitted::named(&launch.kernel.to_string())[0].replacing("s_barrier", "s_nop 0");

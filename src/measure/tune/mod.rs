@@ -77,6 +77,9 @@ impl Tuner {
             .unique_by(|c| (c.kernel.name(), c.shape))
             .collect();
         let is_seeded = self.seeds.iter().any(|seed| space.contains(seed));
+        if scenario.protocol == Protocol::Hot && !is_known {
+            self.seeds.extend(keeping_their_data(space));
+        }
         if !is_seeded && scenario.bytes > PILOT_BYTES && !bench.workload().access.is_shaped() {
             let pilot = Scenario { bytes: PILOT_BYTES, ..scenario };
             let effort = self.effort;
@@ -101,6 +104,17 @@ impl Tuner {
         self.by_size.insert(size, outcome.seeds.clone());
         Ok(trials.timer.map(|timer| (timer, outcome)))
     }
+}
+
+/// The likeliest persistent kernel of each block size. Its multiprocessors meet the same data in every
+/// launch, so more of it fits an L2 that has two sides. That gains half again at three quarters of an
+/// H200's, and no climb leads to it from the kernels that suit DRAM.
+fn keeping_their_data(space: &[Config]) -> impl Iterator<Item = Config> {
+    let persistent = space.iter().copied().filter(|config| {
+        let v = config.kernel.variant;
+        config.shape.grid == Grid::Persistent && v.unroll > 1 && v.family.is_per_thread()
+    });
+    persistent.unique_by(|config| config.shape.block)
 }
 
 /// True if the configuration can be launched. A rejected kernel is noted, and is no failure.
