@@ -36,7 +36,7 @@ def line_of(case: Json) -> str:
 
 
 def is_timed(case: Json) -> bool:
-    is_large = case["shape"] != "1d" or case["bytes"] >= SMALLEST_FLAT
+    is_large = case.get("shape", "1d") != "1d" or case["bytes"] >= SMALLEST_FLAT
     is_on_device = not any(case.get("batch", {}).get(way) for way in ("from_host", "to_host"))
     return bool(case["cliff"]) and case["launch"] == "eager" and is_large and is_on_device
 

@@ -16,8 +16,9 @@ from typing import NamedTuple
 from tool import Json, executable, output_of, report_of
 
 METRICS = ("dramc__read_throughput", "dramc__write_throughput", "lts__throughput")
-# In percent of DRAM's cycles. Under the first, no kernel is running; under the second, it waits.
-IDLE, PAUSED = 5, 60
+INTERVAL_US = "profiler__pmsampler_interval_time"
+# In percent of DRAM's cycles. Under this, the kernel waits.
+PAUSED = 60
 # A sample belongs to a phase if that direction has this many times the other's traffic.
 PREVAILS = 3
 START_US, END_US, DRAWN_US = 50, 10, 110
@@ -59,8 +60,8 @@ def profile(ncu: str, bwpeak: str, row: Json) -> str:
         return output_of([ncu, "--import", saved, *values])
 
 
-def samples_of(launch: dict[str, str]) -> list[Sample]:
-    """From the first sample in which DRAM works to the last."""
+def samples_of(launch: dict[str, str], seconds: float) -> list[Sample]:
+    """The busiest stretch that is as long as a call, since ncu also samples before and after it."""
 
     def series(metric: str) -> list[float]:
         cells = (cell for name, cell in launch.items() if metric in name and "(" in cell)
@@ -68,8 +69,15 @@ def samples_of(launch: dict[str, str]) -> list[Sample]:
         return [float(number) for number in re.findall(r"\d+(?:\.\d+)?", listed)]
 
     samples = [Sample(*values) for values in zip(*map(series, METRICS), strict=False)]
-    busy = [index for index, sample in enumerate(samples) if sample.dram > IDLE]
-    return samples[busy[0] : busy[-1] + 1] if busy else []
+    if not samples:
+        return []
+    count = round(seconds * 1e6 / float(launch[INTERVAL_US].split()[0]))
+    stretches = (samples[start : start + count] for start in range(len(samples)))
+    return max(stretches, key=traffic)
+
+
+def traffic(samples: list[Sample]) -> float:
+    return sum(sample.dram for sample in samples)
 
 
 def show(samples: list[Sample], seconds: float) -> None:
@@ -113,10 +121,11 @@ def main() -> None:
         args.csv.write_text(printed)
     csv.field_size_limit(sys.maxsize)
     launches = csv.DictReader(line for line in printed.splitlines() if line.startswith('"'))
-    longest = max(map(samples_of, launches), key=len, default=[])
-    if not longest:
+    seconds = row["tuned"]["seconds"]
+    whole = max((samples_of(launch, seconds) for launch in launches), key=traffic, default=[])
+    if not traffic(whole):
         sys.exit("ncu gave no samples of DRAM's traffic; not every GPU and driver can take them")
-    show(longest, row["tuned"]["seconds"])
+    show(whole, seconds)
 
 
 if __name__ == "__main__":

@@ -48,8 +48,6 @@ pub fn ptx() -> Vec<Variant> {
     plain.extend(paced_threads(&[(Default, Default), PHASED_HINTS]));
     plain.extend(pieces(&[1, 2, 4], &hints));
     plain.extend(hinted(Op::Copy, Family::Pitched, &[1, 2, 4], &[(EvictLast, EvictFirst)]));
-    // Data that leaves the cache first does not push the list out.
-    plain.extend(hinted(Op::Copy, Family::Listed, &[2, 4], &[(EvictFirst, EvictFirst)]));
     plain.extend(narrow(&pieces(&[1], &[(Default, Default)]), Family::Pitched, NARROW_UNROLLS));
     plain.extend(strided::variants(false));
     plain
@@ -139,7 +137,9 @@ fn pieces(unrolls: &[u32], hints: &[(Policy, Policy)]) -> Vec<Variant> {
     use Family::{Listed, Pitched, Shifted};
     let copies = [Pitched, Shifted, Listed].map(|family| (Op::Copy, family));
     let all = copies.into_iter().chain([(Op::Write, Pitched), (Op::Write, Shifted)]);
-    all.flat_map(|(op, family)| hinted(op, family, unrolls, hints)).collect()
+    // With four entries of a list to wait for, ptxas keeps only half of the loads in flight.
+    let all = all.flat_map(|(op, family)| hinted(op, family, unrolls, hints));
+    all.filter(|v| v.family != Listed || v.unroll <= 2).collect()
 }
 
 fn mixes(unrolls: &[u32], hints: &[(Policy, Policy)]) -> Vec<Variant> {

@@ -10,7 +10,10 @@ use crate::measure::tune::Effort;
 use crate::report::{Method, Report, Run};
 use crate::spec::{self, Part, Theoretical, UnknownPart, Vendor};
 
-/// Each part's name, and its report of a whole `bwpeak roofline`.
+/// They have gathers, scatters and scattered additions, at 1 GiB.
+const LACKS: &str = "strides, permutes or work in place";
+
+/// Each part's name, and its report from `benches/shipped.py`.
 const REPORTS: [(&str, &str); 2] = [
     ("H100 SXM", include_str!("../../specs/reports/h100.json")),
     ("H200 SXM", include_str!("../../specs/reports/h200.json")),
@@ -23,7 +26,7 @@ pub fn report(name: &str, run: Run) -> Result<Report, UnknownPart> {
         return of_data_sheet(part, run);
     };
     let mut report = serde_json::from_str::<Report>(json).expect("the tests open each report");
-    report.warn(Warning::Shipped { part: part.name.clone(), lacks: "access patterns".into() });
+    report.warn(Warning::Shipped { part: part.name.clone(), lacks: LACKS.into() });
     Ok(report)
 }
 

@@ -6,6 +6,9 @@ use super::{Bench, Protocol, Route, Scenario};
 use crate::base::units::{KIB, MIB, Seconds};
 use crate::device::{Batch, Call, Clock, Launch, Pass, Result, Work};
 
+/// How many times longer the lead-in is for data that stays in the cache.
+const SETTLING_LAPS: usize = 12;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Length {
     /// Enough to tell a loser.
@@ -137,7 +140,11 @@ impl Bench<'_> {
             return self.next_round(Scenario { bytes, ..scenario }, work);
         }
         let turnover = eviction_bytes(self.device);
-        let count = turnover.div_ceil(self.op.traffic(scenario.bytes)) as usize;
+        let traffic = self.op.traffic(scenario.bytes);
+        // Data that could fit takes many calls to push out the copies that another kernel left.
+        let could_fit =
+            !self.gets_past_cache(scenario) && traffic <= self.device.info().cache_bytes;
+        let count = turnover.div_ceil(traffic) as usize * if could_fit { SETTLING_LAPS } else { 1 };
         let mut calls = self.next_calls(scenario, work, count.min(most_lead_in(self.queue_depth)));
         if let ([only], true) = (calls.as_mut_slice(), self.workload.is_ordinary()) {
             // The end of a large call leaves the cache as the whole of it would.

@@ -23,7 +23,9 @@ fn bytes_of(access: Access) -> u64 {
 #[ignore = "needs an NVIDIA GPU"]
 fn every_variant_and_the_vendor_are_right_for_any_region_or_batch() {
     let mut workloads = Vec::new();
-    for (width, gap) in [(1, 1), (6, 2), (20, 4), (8, 8), (48, 16), (1001, 23), (70_001, 1)] {
+    for (width, gap) in
+        [(1, 1), (6, 2), (20, 4), (8, 8), (48, 16), (1001, 23), (40_000, 16), (70_001, 1)]
+    {
         workloads.extend([Op::Copy, Op::Write].map(|op| (op, region(width, 37, 1, gap))));
         workloads.extend([(3, 5), (5, 3)].map(|(h, d)| (Op::Copy, region(width, h, d, gap))));
         workloads.push((

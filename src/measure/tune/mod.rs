@@ -106,15 +106,17 @@ impl Tuner {
     }
 }
 
-/// The likeliest persistent kernel of each block size. Its multiprocessors meet the same data in every
-/// launch, so more of it fits an L2 that has two sides. That gains half again at three quarters of an
-/// H200's, and no climb leads to it from the kernels that suit DRAM.
+/// The likeliest persistent kernels of each block size. Their multiprocessors meet the same data in
+/// every launch, so more of it fits an L2 that has two sides. That gains half again at three quarters
+/// of an H200's, and no climb leads to it from the kernels that suit DRAM.
 fn keeping_their_data(space: &[Config]) -> impl Iterator<Item = Config> {
-    let persistent = space.iter().copied().filter(|config| {
-        let v = config.kernel.variant;
-        config.shape.grid == Grid::Persistent && v.unroll > 1 && v.family.is_per_thread()
+    let persistent = space.iter().copied().filter(|&Config { kernel, shape }| {
+        // One that is alone on its multiprocessor needs more loads in flight.
+        let unroll = if shape.resident == Some(1) { 8 } else { 2 };
+        let v = kernel.variant;
+        shape.grid == Grid::Persistent && v.unroll == unroll && v.family.is_per_thread()
     });
-    persistent.unique_by(|config| config.shape.block)
+    persistent.unique_by(|config| (config.shape.block, config.kernel.variant.unroll))
 }
 
 /// True if the configuration can be launched. A rejected kernel is noted, and is no failure.
