@@ -16,7 +16,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.synchronize import Barrier, Lock
 from pathlib import Path
@@ -28,8 +28,8 @@ from torch.nn import functional
 import bwpeak
 
 LEAST_JUDGED, LATEST_PLACE, SAMPLES = 0.95, 3, 15
-# The models wait for each other, and this long for one that has failed.
-PATIENCE_SECONDS = 300
+# How often the models wait for each other, and how long for one that was killed.
+MEETINGS, PATIENCE_SECONDS = 4, 300
 GPU = torch.device("cuda")
 Work = Callable[[], object]
 
@@ -166,24 +166,33 @@ def quartiles(steps: list[Work]) -> list[list[float]]:
     return [statistics.quantiles(own) for own in zip(*rounds, strict=True)]
 
 
-def run(name: str, traces: Path, ready: Barrier, turn: Lock) -> None:
+def run_beside_the_others(name: str, traces: Path, ready: Barrier, turn: Lock) -> None:
+    meetings = (ready.wait() for _ in range(MEETINGS))
+    try:
+        run(name, traces, meetings, turn)
+    finally:
+        # One that fails still comes to each, so that the others go on.
+        list(meetings)
+
+
+def run(name: str, traces: Path, meetings: Iterator[int], turn: Lock) -> None:
     """All models warm up together, and then each has the GPU and the host to itself."""
     case = CASES[name]()
     for step in 3 * [case.step, case.fixed]:
         step()
     torch.cuda.synchronize()
-    ready.wait()
+    next(meetings)
     trace = traces / f"{name}.json.gz"
     with turn:
         (low, before, _), (_, after, high) = quartiles([case.step, case.fixed])
     # Once started, the profiler slows launches for good, so it comes last. Its first start is slow.
-    ready.wait()
+    next(meetings)
     with torch.profiler.profile():
         pass
-    ready.wait()
+    next(meetings)
     with turn, bwpeak.profile(trace=trace, quiet=True) as profile:
         case.step()
-    ready.wait()
+    next(meetings)
     ranking = profile.ranking
     (traces / f"{name}.txt").write_text(f"{ranking}\n")
     places = [place for place, one in enumerate(ranking.findings, 1) if case.advice in one.advice]
@@ -220,7 +229,9 @@ def main() -> None:
         # This process has not touched the GPU, so its copies may.
         fork = multiprocessing.get_context("fork")
         shared = (traces, fork.Barrier(len(args.only), timeout=PATIENCE_SECONDS), fork.Lock())
-        workers = [fork.Process(target=run, args=(name, *shared)) for name in args.only]
+        workers = [
+            fork.Process(target=run_beside_the_others, args=(name, *shared)) for name in args.only
+        ]
         for worker in workers:
             worker.start()
         for worker in workers:

@@ -29,6 +29,7 @@ class Library:
     is_torch = False
 
     def __init__(self, kind: type) -> None:
+        self.has_exchange = hasattr(kind, "__dlpack_c_exchange_api__")
         # JAX's and TensorFlow's are, and DLPack could not say so before its version 1.0.
         self.may_be_immutable = type(self) is Library
 
@@ -111,7 +112,7 @@ class Torch(Library):
         self.note_written = increment = torch._C._increment_version
         try:
             increment([])
-        except TypeError:  # an older PyTorch takes one tensor at a time
+        except (TypeError, RuntimeError):  # an older PyTorch takes one tensor at a time
             self.note_written = lambda tensors: [*map(increment, tensors)]
         self.cpu, self.cuda = torch.device("cpu"), torch.device("cuda")
 

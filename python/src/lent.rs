@@ -11,6 +11,7 @@ use dlpark::{DlpackFlags, TensorRef};
 use pyo3::exceptions::{PyException, PyMemoryError};
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 
 use crate::Error;
@@ -69,13 +70,18 @@ impl Kind {
     /// Asking the library each time would be a tenth of a call.
     fn of(object: &Bound<PyAny>) -> PyResult<Rc<Kind>> {
         thread_local!(static KNOWN: RefCell<Vec<Rc<Kind>>> = const { RefCell::new(Vec::new()) });
+        // Nothing can be imported while the interpreter exits.
+        static LIBRARY_OF: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let known = KNOWN.with_borrow(|known| known.iter().find(|kind| kind.has(object)).cloned());
         if let Some(kind) = known {
             return Ok(kind);
         }
         let (py, of) = (object.py(), object.get_type());
-        let library = py.import("bwpeak._libraries")?.call_method1("library_of", (&of,))?;
-        let exchange = ExchangeApi::from_object(object.as_borrowed())?;
+        let library = LIBRARY_OF.import(py, "bwpeak._libraries", "library_of")?.call1((&of,))?;
+        let exchange = match library.getattr("has_exchange")?.is_truthy()? {
+            true => ExchangeApi::from_object(object.as_borrowed())?,
+            false => None,
+        };
         let is_torch = library.getattr("is_torch")?.is_truthy()?;
         let kind = Rc::new(Kind { of: of.unbind(), library: library.unbind(), exchange, is_torch });
         let recent = KNOWN.take().into_iter().take(MOST_KINDS - 1);

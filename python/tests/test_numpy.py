@@ -1,6 +1,8 @@
 """The copies on the host, against NumPy."""
 
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -110,3 +112,16 @@ def test_bad_input_raises_its_cause_and_changes_nothing(call, cause):
     with pytest.raises(bwpeak.Error, match=cause):
         call(x, np.ones_like(x))
     assert x.ravel().tolist() == list(range(16))
+
+
+def test_a_thread_can_make_its_first_copy_while_the_interpreter_exits():
+    program = """
+import threading, numpy as np, bwpeak
+class Holder:
+    def __del__(self, copy=bwpeak.copy_, dst=np.zeros(2), src=np.ones(2)):
+        print(copy(dst, src).tolist())
+holder = Holder()
+threading.Thread(target=bwpeak.copy_, args=(np.zeros(2), np.ones(2))).start()
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ended.stdout, ended.stderr) == ("[1.0, 1.0]\n", "")

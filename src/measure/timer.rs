@@ -6,7 +6,7 @@ use super::{Bench, Protocol, Route, Scenario};
 use crate::base::units::{KIB, MIB, Seconds};
 use crate::device::{Batch, Call, Clock, Launch, Pass, Result, Work};
 
-/// How many times longer the lead-in is for data that stays in the cache.
+/// How many times longer the lead-in is for data that stays in the cache, as far as the queue allows.
 const SETTLING_LAPS: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

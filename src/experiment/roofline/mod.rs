@@ -59,6 +59,7 @@ pub fn run(device: &mut dyn Device, plan: &Plan, run: Run, progress: &dyn Progre
     if let Some(device) = device.compute() {
         let mut session = Session { device, progress: &progress, report: &mut report };
         // No unit is run without rest until the bursts of all are done, so none waits to cool.
+        // A large burst can still leave the next ones a clock that is 1% lower.
         let jobs =
             units.iter().map(|unit| (unit, false)).chain(sustained.iter().map(|unit| (unit, true)));
         let ending = jobs.enumerate().try_for_each(|(index, (&unit, is_sustained))| {

@@ -22,8 +22,8 @@ pub enum Effort {
 pub enum Goal {
     /// The fastest kernel there is.
     Peak,
-    /// One of the many points of a roofline's curves. They are good to about 1%, and each starts from
-    /// the winners of the others.
+    /// One of the many points of a roofline's curves. Each starts from the winners of the others, so
+    /// its own search is short.
     Curve,
     /// The limit of one ordinary kernel, within seconds.
     OneLimit,

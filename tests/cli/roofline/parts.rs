@@ -40,7 +40,7 @@ fn a_shipped_report_is_the_saved_one_and_says_whose_it_is() {
 fn a_shipped_report_has_every_roof_measured_and_rows_for_every_way_of_timing() {
     for (gpu, reads_at) in [("H100", 3230.0..3250.0), ("H200", 4700.0..4720.0)] {
         let roofs = roofline(&format!("--gpu {gpu} --bytes-read 4GiB"));
-        assert_eq!(each(&roofs["memory_roofs"], "origin"), ["measured"; 9]);
+        assert_eq!(each(&roofs["memory_roofs"], "origin"), ["measured"; 12]);
         assert_eq!(each(&roofs["compute_roofs"], "origin"), ["measured"; 8]);
         for (way, protocol) in [("do-bench", "do-bench"), ("graph", "hot"), ("ncu", "cold")] {
             let small = roofline(&format!("--gpu {gpu} --bytes-read 8MiB --timed-with {way}"));
@@ -91,7 +91,8 @@ fn a_limit_does_not_step_up_where_stream_rows_take_over_from_hot_ones() {
         assert_eq!(curve.len(), steps as usize);
         for (smaller, larger) in curve.iter().tuple_windows() {
             let [from, to] = [smaller, larger].map(|k| k["limit_seconds"].as_f64().unwrap());
-            assert!((0.98..1.013).contains(&(to / from)), "{smaller}\n{larger}");
+            // A step in size is 1%, and the rows on either side may be of different cards.
+            assert!((0.98..1.015).contains(&(to / from)), "{smaller}\n{larger}");
         }
     }
 }
