@@ -82,7 +82,8 @@ impl Memory {
     }
 
     /// The tightest limit that holds. A trace has no indices and no addresses, so a kernel that beats
-    /// a random order was not in one, and one that beats DRAM found its inputs in the cache.
+    /// a random order was not in one, one that beats DRAM found its inputs in the cache, and one that
+    /// beats a loop left its last writes there.
     pub fn limit(&self, kernel: &UserKernel, traffic: Traffic) -> Option<MemoryLimit> {
         let is_traced = kernel.timed_with.is_some_and(TimedWith::is_traced);
         let own = self.measured(kernel, kernel.access, traffic);
@@ -104,7 +105,11 @@ impl Memory {
         let patterned = own
             .or_else(modelled)
             .filter(|limit| !(is_traced || limit.modelled) || holds(limit, SUSPECT_SHARE));
-        let limit = patterned.or(flat);
+        let limit = patterned.or(flat).map(|looped| {
+            let is_beaten = is_traced && !holds(&looped, NOISY_SHARE);
+            let single = is_beaten.then(|| self.single_call(kernel, traffic)).flatten();
+            single.filter(|single| holds(single, NOISY_SHARE)).unwrap_or(looped)
+        });
         let [by_rows, by_pins] = self.known_to_cross(kernel, traffic);
         // A trace shows only some of what crosses the pins, which is too little for a limit by itself.
         let by_pins = by_pins.filter(|_| !is_traced || limit.is_some());
@@ -162,6 +167,12 @@ impl Memory {
         traffic: Traffic,
     ) -> Option<MemoryLimit> {
         Some(self.within_pins(kernel, traffic, self.as_timed(kernel, access, traffic)?))
+    }
+
+    /// With no launch. Unlike a loop, it need not wait for its last writes to reach DRAM.
+    fn single_call(&self, kernel: &UserKernel, traffic: Traffic) -> Option<MemoryLimit> {
+        let cold = self.less_launch(Access::Contiguous, Protocol::Cold, traffic)?;
+        Some(self.within_pins(kernel, traffic, cold))
     }
 
     /// What stands in for rows is held between the rows on either side, so that a limit never falls.

@@ -76,12 +76,14 @@ fn every_kind_of_op_is_counted_from_the_cache_to_dram() {
     let unknown = ranked.kernels.iter().filter(|kernel| kernel["gain_seconds"].is_null());
     assert_eq!(each(&unknown.cloned().collect(), "name"), ["aten::randperm"]);
     for kernel in ranked.kernels.iter().filter(|kernel| kernel["bound_by"] != "compute") {
-        // This cast beats the triad that stands for its mix by 4.1%. A single kernel may leave
-        // its last writes in the cache, and the loop that sets its limit cannot.
-        let is_the_cast = kernel["name"] == "aten::copy_ bf16[12288,2048] f32[12288,2048]";
-        let most = if is_the_cast { 1.042 } else { 1.04 };
-        assert!(number(kernel, "share_of_limit") < most, "{kernel}");
+        assert!(number(kernel, "share_of_limit") < 1.02, "{kernel}");
     }
+    // It beats a loop of its size by 4%, since it leaves its last writes in the cache.
+    let cast = ranked.named("aten::copy_ bf16[12288,2048] f32[12288,2048]").next().unwrap();
+    assert!(
+        cast["memory"]["protocol"] == "cold" && number(cast, "share_of_limit") > 0.95,
+        "{cast}"
+    );
     let mut units: Vec<_> = ranked.named("aten::mm").map(|mm| mm["unit"].as_str()).collect();
     units.sort();
     assert_eq!(units, ["fp16-tensor", "fp32-vector", "tf32-tensor"].map(Some));
