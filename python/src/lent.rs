@@ -67,7 +67,7 @@ pub struct Kind {
 }
 
 impl Kind {
-    /// Asking the library each time would be a tenth of a call.
+    /// It is kept, since asking the library takes several calls into Python.
     fn of(object: &Bound<PyAny>) -> PyResult<Rc<Kind>> {
         thread_local!(static KNOWN: RefCell<Vec<Rc<Kind>>> = const { RefCell::new(Vec::new()) });
         // Nothing can be imported while the interpreter exits.

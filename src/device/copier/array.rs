@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
-/// One value for each axis. Allocating these was a tenth of the time of a small copy.
+/// One value for each axis. It is inline, since a small copy makes several.
 pub(super) type PerAxis<T> = SmallVec<[T; 4]>;
 
 /// Far above any real array, and low enough that sums of offsets cannot overflow.

@@ -60,8 +60,8 @@ impl Staging {
     const MOST_DEPTH: u32 = 8;
 
     /// What needs no tuning. On hosts of H100s, 12 threads with two chunks of 4 MiB came nearest to
-    /// pinned memory at 256 MiB, while more than 4 threads lost at 4 MiB. Non-temporal stores won at
-    /// every size, but not in fresh pages, which the system has just cleared and so are in the cache.
+    /// pinned memory at 256 MiB, while more than 4 threads lost at 4 MiB. Non-temporal stores won
+    /// every upload, but not in fresh pages, which the system has just cleared and so are in the cache.
     pub fn built_in(memory: HostMemory, bytes: u64) -> Staging {
         let (threads, chunk_bytes) = match bytes / MIB {
             ..4 => (4, 256 * KIB),

@@ -80,12 +80,10 @@ impl Session<'_> {
         let size =
             on_zeros.and_then(|row| row.matrix_size).filter(|_| !BRIEF_UNITS.contains(&unit));
         let Some((size, elements)) = size.zip(unit.elements()) else { return Ok(()) };
-        let ending = match self.operands(unit, elements, &[size]) {
+        match self.operands(unit, elements, &[size]) {
             Ok((operands, _)) => self.gemm(&operands, size, Load::Sustained).map(drop),
             Err(error) => self.lose(self.blank(unit, Some(size), Load::Sustained), error),
-        };
-        self.device.release();
-        ending
+        }
     }
 
     /// A failure costs only its own row, as long as the device still answers.

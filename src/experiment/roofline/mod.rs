@@ -9,6 +9,8 @@ mod sample;
 
 use std::cell::Cell;
 
+use itertools::iproduct;
+
 pub use memory::Memory;
 
 use crate::base::progress::{News, Progress};
@@ -35,8 +37,10 @@ pub fn run(device: &mut dyn Device, plan: &Plan, run: Run, progress: &dyn Progre
     let rows: usize = sweeps.iter().map(|sweep| sweep.sizes.len()).sum();
     // `--sizes` names every size that is to be measured, and a level has footprints of its own.
     let levels = if plan.memory.sizes.is_none() { device.levels().map().tiers.len() } else { 0 };
-    let sustained = if plan.effort == Effort::Quick { &[] } else { units };
-    let total = rows + levels + units.len() + sustained.len();
+    // A sustained load leaves the device hot, so it follows the bursts of every unit.
+    let loads: &[_] =
+        if plan.effort == Effort::Quick { &[Load::Burst] } else { &[Load::Burst, Load::Sustained] };
+    let total = rows + levels + loads.len() * units.len();
     let progress = Overall { progress, done: Cell::new(0), total };
 
     // Memory comes first: it brings the clocks up, and GEMM would leave the device hot.
@@ -58,13 +62,9 @@ pub fn run(device: &mut dyn Device, plan: &Plan, run: Run, progress: &dyn Progre
     }
     if let Some(device) = device.compute() {
         let mut session = Session { device, progress: &progress, report: &mut report };
-        // No unit is run without rest until the bursts of all are done, so none waits to cool.
-        // A large burst can still leave the next ones a clock that is 1% lower.
-        let jobs =
-            units.iter().map(|unit| (unit, false)).chain(sustained.iter().map(|unit| (unit, true)));
-        let ending = jobs.enumerate().try_for_each(|(index, (&unit, is_sustained))| {
+        let ending = iproduct!(loads, units).enumerate().try_for_each(|(index, (&load, &unit))| {
             progress.step(index, total, &unit.to_string());
-            if is_sustained { session.sustain(unit) } else { session.unit(unit) }
+            session.unit(unit, load)
         });
         // A power cap under GEMM is usual, so it is in each row's conditions and is no warning.
         Notes::default().close(&mut report, ending);
@@ -101,11 +101,12 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    fn unit(&mut self, unit: Unit) -> Result<()> {
+    fn unit(&mut self, unit: Unit, load: Load) -> Result<()> {
         if self.progress.cancelled() {
             return Err(Error::Cancelled);
         }
         let ending = match unit {
+            _ if load == Load::Sustained => self.sustain(unit),
             Unit::Fp32Vector => self.vector(unit, Precision::Fp32),
             Unit::Fp64Vector => self.vector(unit, Precision::Fp64),
             _ => self.tensor(unit),

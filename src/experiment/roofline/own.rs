@@ -12,7 +12,7 @@ use crate::experiment::recorder::{self, Notes};
 use crate::experiment::sweep;
 use crate::kernel::Workload;
 use crate::measure::tune::{Effort, Goal};
-use crate::report::{Regime, Report, Row, Run, UserKernel};
+use crate::report::{Load, Regime, Report, Row, Run, UserKernel};
 use crate::spec::Unit;
 
 /// That of a triad on 4 GiB, with some to spare. No rate grows beyond it.
@@ -87,7 +87,7 @@ pub fn measure_unit(
 ) -> Report {
     let mut report = recorder::begin_report(device, run, Effort::Default, None, progress);
     if let Some(device) = device.compute() {
-        let ending = Session { device, progress, report: &mut report }.unit(unit);
+        let ending = Session { device, progress, report: &mut report }.unit(unit, Load::Burst);
         Notes::default().close(&mut report, ending);
     }
     report

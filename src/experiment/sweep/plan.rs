@@ -79,15 +79,20 @@ impl Plan {
     /// An overlapped kernel sets no limit, and a paced one takes seconds to tune for a few percent.
     pub(super) fn worth_trying(&self, mut space: Vec<Config>) -> Vec<Config> {
         let can_overlap = |protocol| matches!(protocol, &Protocol::Stream | &Protocol::Hot);
-        let mut most_overlapped = match self.goal {
+        let most_overlapped = match self.goal {
             Goal::Peak => return space,
             // The likeliest few show whether overlap gains anything, which a limit's note says.
-            Goal::Curve if self.protocols.iter().any(can_overlap) => 0..3,
-            Goal::Curve | Goal::OneLimit => 0..0,
+            Goal::Curve if self.protocols.iter().any(can_overlap) => 3,
+            Goal::Curve | Goal::OneLimit => 0,
         };
-        space.retain(|config| match config.kernel.variant {
-            v if v.family.takes_a_period() => self.goal == Goal::Curve && !v.overlapped,
-            v => !v.overlapped || most_overlapped.next().is_some(),
+        let mut overlapped = 0;
+        space.retain(|config| {
+            let v = config.kernel.variant;
+            if v.family.takes_a_period() {
+                return self.goal == Goal::Curve && !v.overlapped;
+            }
+            overlapped += usize::from(v.overlapped);
+            !v.overlapped || overlapped <= most_overlapped
         });
         space
     }

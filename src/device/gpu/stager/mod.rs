@@ -63,7 +63,7 @@ impl<D: Driver> Stager<D> {
         pieces: &[Piece],
         plan: &CopyPlan,
     ) -> Result<()> {
-        // Asking what kind of memory it is would add a tenth to a small copy.
+        // Where every kind of memory takes memcpy, the driver need not be asked which this is.
         if let [Piece { bytes: bytes @ 1.., .. }] = *pieces
             && HostMemory::VARIANTS
                 .iter()
